@@ -9,9 +9,9 @@ from pathlib import Path
 import trl
 
 from tracegym import rewards
+from tracegym.core.logs import read_log
 from tracegym.core.models import keep_freed_memory
 from tracegym.core.options import read_values
-from tracegym.core.runs import read_log
 from tracegym.generators import to_dataset
 from tracegym.train.config import load_config
 from tracegym.train.curriculum import Curriculum

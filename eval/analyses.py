@@ -8,12 +8,13 @@ from typing import Any, get_args
 
 import numpy as np
 
-from tracegym.core.errors import UserError, located, unknown
+from tracegym.core.errors import UserError, located
 from tracegym.core.files import Record
-from tracegym.core.tables import read_mark, read_number
+from tracegym.core.tables import read_number
+from tracegym.eval.metrics import METRICS, mark
 from tracegym.eval.results import Column, owner, read_columns
 from tracegym.eval.statistics import proportion
-from tracegym.rewards.verdict import CATEGORIES, Failure
+from tracegym.rewards.verdict import Failure
 
 LOGICAL, STRUCTURAL = get_args(Failure)[:3], get_args(Failure)[3:]
 _MOST_LEVELS = 24
@@ -47,10 +48,9 @@ def analyse(files: Sequence[Path]) -> Analyses:
 
 
 def _tidied(row: Record) -> Record:
-    if (category := str(row["category"]).strip().lower()) not in CATEGORIES:
-        raise unknown("category", category, CATEGORIES)
+    row = row | {"proved": row.get("proved") or False}  # Verdicts from elsewhere have the paper's standard alone.
     numbers = {name: read_number(row.get(name)) for name in ("level", "difficulty", "hops")}
-    return row | numbers | {"category": category, "proved": bool(read_mark(row.get("proved")))}
+    return row | numbers | {"marks": {metric: mark(metric, row) for metric in METRICS}}
 
 
 def _add_series(found: Analyses, label: Record, items: list[list[Record]]) -> None:
@@ -92,13 +92,9 @@ def _split(items: list[list[Record]], key: Callable[[Record], Any]) -> list[tupl
 
 def _rates(items: list[list[Record]]) -> Record:
     column = Column({str(number): rows for number, rows in enumerate(items)})
-    marks = {
-        "accuracy": [row["correct"] for row in column.rows],
-        "proved": [row["proved"] for row in column.rows],
-        "right_but_unproved": [row["correct"] and not row["proved"] for row in column.rows],
-    } | {category: [row["category"] == category for row in column.rows] for category in CATEGORIES}
     found: Record = {"n": len(items)}
-    for name, values in marks.items():
+    for name in METRICS:
+        values = [row["marks"][name] for row in column.rows]
         found[name], low, high = proportion(column.per_item(values), column.clusters)
         if name in ("accuracy", "proved", "true_reasoning"):
             found |= {f"{name}_low": low, f"{name}_high": high}

@@ -15,7 +15,8 @@ def conclude(
     config: EvalConfig, files: Sequence[Path], out: Path, notes: Sequence[str] = (), figures: Sequence[Path] = ()
 ) -> str:
     """The base's results come first in `files`. Return the transfer table as text."""
-    written, table = [*figures, *write_report(out, analyse(files))], ""
+    analyses = analyse(files)
+    written, table = [*figures, *write_report(out, analyses)], ""
     try:
         written += profile_as_configured(config, files, out)
     finally:  # What went wrong with the profiles is no reason to lose the transfer matrix.
@@ -25,6 +26,9 @@ def conclude(
                 out, matrix, figures=[path for path in written if path.suffix == ".png"], notes=notes
             )
             table = describe_transfer(matrix)
+            judged = {row["run"] for row in analyses.summary}
+            if len(judged) == len(files) and any(row["proved"] for row in analyses.summary):
+                written += write_transfer(out / "proved", transfer(files[:1], files[1:], metric="proved"), notes=notes)
     if config.wandb:
         log_to_wandb(out, written, "eval")
     return table

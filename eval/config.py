@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from tracegym.core.errors import UserError
+from tracegym.core.hashing import digest
 from tracegym.core.options import knob, non_defaults
+from tracegym.core.runs import RunFolder
 from tracegym.eval.engines.engine import EngineOptions
-from tracegym.generators.stream import digest
 
 _NOT_ASKED = ("runs", "only", "out", "name", "wandb", "delean", "batch_size", "concurrency", "retries", "timeout")
 
@@ -37,7 +38,7 @@ class EvalConfig(EngineOptions):
             raise UserError("temperature: only an endpoint has a default of its own")
 
     def folder(self) -> Path:
-        alone = len(self.runs) == 1 and Path(self.runs[0], "run.json").is_file()
+        alone = len(self.runs) == 1 and RunFolder(self.runs[0]).exists()
         return (
             Path(self.out).expanduser() if self.out else Path(self.runs[0], "results") if alone else Path("runs/eval")
         )

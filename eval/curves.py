@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tracegym.core.runs import RunFolder, read_log
+from tracegym.core.logs import read_log
+from tracegym.core.runs import RunFolder
 from tracegym.eval.figures import figure, line_style
 
 _PANELS = {"reward": "reward", "accuracy": "accuracy on the training problems", "parse_rate": "replies parsed"}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tracegym.core.errors import located, unknown, warn
 from tracegym.core.files import Record
+from tracegym.core.hashing import digest
 from tracegym.eval.benchmarks.benchmark import Benchmark, Item
 from tracegym.eval.benchmarks.registry import load_columns, read_benchmarks
 from tracegym.eval.config import EvalConfig
@@ -14,7 +15,6 @@ from tracegym.eval.engines.engine import TOO_LONG, Completion, Request, open_eng
 from tracegym.eval.responses import Responses
 from tracegym.eval.results import RESULT_FORMAT, check_owner, merge_results
 from tracegym.eval.subjects import Subject, file_name, find_subjects, with_needs
-from tracegym.generators.stream import digest
 
 Columns = dict[str, tuple[Benchmark, list[Item]]]
 _UNGRADED = {"correct": None, "parsed": None, "extracted": None}

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from tracegym.core.files import Record, whole_file
 
 DIVERGING = matplotlib.colormaps["RdBu"].with_extremes(bad="white")
-"""ColorBrewer's red to blue, which is safe for colour-blind readers. Blue is a gain."""
+"""ColorBrewer's red to blue, which is safe for colour-blind readers. Blue is a rise."""
 # Okabe and Ito's colours, then again with other dashes.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", ":", "-.")

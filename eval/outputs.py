@@ -36,7 +36,7 @@ def write_transfer(out: Path, matrix: Matrix, *, figures: Sequence[Path] = (), n
         matrix.runs,
         matrix.benchmarks,
         matrix.cells,
-        unit="change in accuracy, points",
+        unit=matrix.unit,
         note=_NOTE,
         scale=100,
     )
@@ -45,7 +45,7 @@ def write_transfer(out: Path, matrix: Matrix, *, figures: Sequence[Path] = (), n
 
 
 def describe_transfer(matrix: Matrix) -> str:
-    rows = [["run", "benchmark", "n", "base", "trained", "change", "95% interval", ""]]
+    rows = [["run", "benchmark", "n", "base", "trained", f"{matrix.metric} change", "95% interval", ""]]
     for cell in (cell for cell in matrix.cells.values() if "delta" in cell):
         marks = "*" * cell["significant"] + " parse or truncation rate moved" * format_moved(cell)
         numbers = [
@@ -88,17 +88,11 @@ def log_to_wandb(out: Path, files: Sequence[Path], job_type: str) -> None:
 def _typed_table(file: Path) -> Record:
     with file.open(encoding="utf-8", newline="") as text:
         header, *rows = csv.reader(text)
+    readers: Record = {"run": str, "benchmark": str, "baseline": str, "significant": "true".__eq__}
     columns: list[list[object]] = []
     for name, cells in zip(header, zip(*rows, strict=True), strict=False):
         try:
-            read = (
-                str
-                if name in ("run", "benchmark", "baseline")
-                else (lambda cell: cell == "true")
-                if name == "significant"
-                else float
-            )
-            columns.append([read(cell) if cell else None for cell in cells])
+            columns.append([readers.get(name, float)(cell) if cell else None for cell in cells])
         except ValueError:
             columns.append([cell or None for cell in cells])
     return {"columns": header, "data": list(map(list, zip(*columns, strict=True)))}

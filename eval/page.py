@@ -49,6 +49,7 @@ def transfer_page(matrix: Matrix, notes: Sequence[str], figures: Sequence[Path])
         )
     images = [{"name": path.stem, "png": base64.b64encode(path.read_bytes()).decode()} for path in figures]
     data = {
+        "unit": matrix.unit,
         "runs": matrix.runs,
         "benchmarks": matrix.benchmarks,
         "cells": cells,

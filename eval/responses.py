@@ -7,8 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tracegym.core.errors import UserError, warn
+from tracegym.core.files import check_format
+from tracegym.core.locks import locked
+from tracegym.core.logs import open_log, read_log
 from tracegym.core.progress import progress
-from tracegym.core.runs import locked, open_log, read_log
 from tracegym.eval.engines.engine import FAILED, PROBE, TOO_LONG, Adapter, Completion, Engine, Request
 
 RESPONSE_FORMAT = 1
@@ -32,9 +34,9 @@ class Responses:
         ).hexdigest()[:32]
 
     def _stored(self) -> dict[str, Completion]:
-        return {
-            row["key"]: Completion(row["text"], row["finish_reason"], row["tokens"]) for row in read_log(self._path)
-        }
+        for row in (rows := read_log(self._path)):
+            check_format(self._path, row, RESPONSE_FORMAT)
+        return {row["key"]: Completion(row["text"], row["finish_reason"], row["tokens"]) for row in rows}
 
     def count_missing(self, requests: Sequence[Request]) -> int:
         return len(set(map(self._key, requests)) - self._stored().keys())

@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tracegym.core.errors import UserError, brief, located
-from tracegym.core.files import Record, read_records, write_json, write_records
-from tracegym.core.runs import locked, versions
+from tracegym.core.files import Record, check_format, read_json, write_json, write_records
+from tracegym.core.locks import locked
+from tracegym.core.runs import versions
 from tracegym.core.tables import read_label, read_mark, read_rows
-from tracegym.eval.statistics import pass_at_k, proportion
+from tracegym.eval.metrics import has_metric, mark
+from tracegym.eval.statistics import Clusters, Floats, pass_at_k, proportion
 
 RESULT_FORMAT = 1
 CORRECT = ("correct", "verification_final")
 """The names of the verdict's column: ours, and that in ADeLe's result files."""
-Floats = NDArray[np.float64]
 WHO = ("run", "model", "revision", "adapter_sha256", "run_id", "seed", "condition", "started_from")
 """The fields that say whose results these are."""
 
@@ -33,8 +33,7 @@ def owner(path: Path) -> Record:
     if (first := next(read_rows(path, [CORRECT]), None)) is None:
         raise UserError(f"{path} has no results")
     where, row = first
-    if isinstance(version := row.get("format_version"), int) and version > RESULT_FORMAT:
-        raise UserError(f"{where}: it was written by a newer tracegym; upgrade to open it")
+    check_format(where, row, RESULT_FORMAT)
     who = {name: row[name] for name in WHO if row.get(name) not in (None, "")}
     return who | {"run": str(who.get("run", path.stem)).strip()}
 
@@ -63,7 +62,7 @@ class Column:
         return self.per_item([row["correct"] for row in self.rows])
 
     @cached_property
-    def clusters(self) -> NDArray[np.intp]:
+    def clusters(self) -> Clusters:
         """A number for each item, equal for items that are not independent."""
         numbers: dict[Any, int] = {}
         keys = (str(rows[0].get("cluster") or rows[0].get("graph") or "") or (id,) for id, rows in self.replies.items())
@@ -119,8 +118,18 @@ def group_results(rows: Iterator[tuple[str, Record]]) -> dict[str, Column]:
     return {name: Column(replies) for name, replies in found.items()}
 
 
-def read_columns(path: Path) -> dict[str, Column]:
-    return group_results(read_results(path))
+def read_columns(path: Path, metric: str = "accuracy") -> dict[str, Column]:
+    """With another metric, that takes the place of `correct`, and benchmarks that lack it are left out."""
+    columns = group_results(read_results(path))
+    if metric == "accuracy":
+        return columns
+    columns = {name: each for name, each in columns.items() if any(has_metric(metric, row) for row in each.rows)}
+    if not columns:
+        raise UserError(f"{path}: no result has a verdict that gives {metric}; evaluate on one of our tasks")
+    for row in (row for column in columns.values() for row in column.rows if row["correct"] is not None):
+        with located(f"{path}: item {brief(row['id'])}"):
+            row["correct"] = mark(metric, row)
+    return columns
 
 
 def _same_weights(old: Record, new: Record) -> bool:
@@ -163,4 +172,4 @@ def merge_results(
 def read_summary(results: Path) -> Record:
     """The summary beside a results file, or nothing if there is none."""
     path = results.with_suffix(".summary.json")
-    return next(read_records(path))[1] if path.is_file() else {}
+    return read_json(path) if path.is_file() else {}

@@ -116,13 +116,9 @@ def _separate_t_p(delta: float, parts: Sequence[tuple[float, int]]) -> float:
     def excess(log_alpha: float) -> float:
         return sum(_t(degrees, math.exp(log_alpha)) ** 2 * variance for variance, degrees in parts) - delta**2
 
-    return (
-        1.0
-        if excess(-1e-9) >= 0
-        else math.exp(-30)
-        if excess(-30) <= 0
-        else math.exp(optimize.brentq(excess, -30, -1e-9, xtol=1e-4))
-    )
+    if excess(-1e-9) >= 0:
+        return 1.0
+    return math.exp(-30 if excess(-30) <= 0 else optimize.brentq(excess, -30, -1e-9, xtol=1e-4))
 
 
 def holm(p_values: Sequence[float]) -> list[bool]:

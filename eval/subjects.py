@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from tracegym.core.errors import UserError, brief, warn
-from tracegym.core.files import Record, read_records
+from tracegym.core.files import Record, read_json
+from tracegym.core.hashing import digest
 from tracegym.core.models import adapter_hash
 from tracegym.core.runs import RunFolder
 from tracegym.eval.engines.engine import Adapter, EngineOptions
-from tracegym.generators.stream import digest
 
 Options = TypeVar("Options", bound=EngineOptions)
 
@@ -59,10 +59,10 @@ def _read(path: Path, name: str) -> tuple[Subject, Subject | None]:
     if not path.is_dir():
         raise UserError(f"{path} is not a folder")
     place = path.resolve()
-    run = next((RunFolder(each) for each in (place, place.parent) if (each / "run.json").is_file()), None)
+    run = next((each for each in map(RunFolder, (place, place.parent)) if each.exists()), None)
     if run is None or (run.path != place and not re.fullmatch(r"adapter|checkpoint-\d+", place.name)):
         adapter = Adapter(name or place.name, path, adapter_hash(path))
-        [(_, config)] = read_records(path / "adapter_config.json")
+        config = read_json(path / "adapter_config.json")
         return Subject(
             adapter.name,
             adapter,

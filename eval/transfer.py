@@ -11,12 +11,13 @@ import numpy as np
 from tracegym.core.files import Record
 from tracegym.core.progress import progress
 from tracegym.eval.baselines import Run, by_condition, check_alike, pair_runs, row_name
-from tracegym.eval.results import Column, Floats, read_columns
-from tracegym.eval.statistics import holm, paired_change
+from tracegym.eval.results import Column, read_columns
+from tracegym.eval.statistics import Floats, holm, paired_change
 
 COLUMNS = (
     "run", "benchmark", "n", "base", "trained", "delta", "low", "high", "significant", "p_value", "baseline", "seeds",
     "gained", "lost", "unscored", "base_parse_rate", "parse_rate", "base_truncation_rate", "truncation_rate",
+    "metric",
 )  # fmt: skip
 _FLIPS_WITH_TEXT = 6000  # In the whole matrix. The page has to open in a browser.
 
@@ -32,24 +33,36 @@ class Flip:
 
 @dataclass
 class Matrix:
+    metric: str
     runs: list[str] = field(default_factory=list)
     benchmarks: list[str] = field(default_factory=list)
     cells: dict[tuple[str, str], Record] = field(default_factory=dict)
     """Has every run and benchmark. One that was not evaluated has no `delta`."""
     flips: dict[tuple[str, str], list[Flip]] = field(default_factory=dict)
 
+    @property
+    def unit(self) -> str:
+        measured = "accuracy" if self.metric == "accuracy" else f"the {self.metric.replace('_', ' ')} rate"
+        return f"Change in {measured}, in points"
+
 
 def transfer(
-    base: Sequence[Path], files: Sequence[Path], *, each_run: bool = False, against_base: bool = False
+    base: Sequence[Path],
+    files: Sequence[Path],
+    *,
+    metric: str = "accuracy",
+    each_run: bool = False,
+    against_base: bool = False,
 ) -> Matrix:
     runs = pair_runs(base, files, skip_warm_starts=against_base)
     rows = {run.name: [run] for run in runs} if each_run else by_condition(runs)
-    baseline_columns = cache(read_columns)  # Baselines stay in memory, and each row's runs only for their turn.
-    matrix = Matrix(list(rows), list(baseline_columns(base[0])))
+    # Baselines stay in memory, and each row's runs only for their turn.
+    baseline_columns = cache(lambda path: read_columns(path, metric))
+    matrix = Matrix(metric, list(rows), list(baseline_columns(base[0])))
     room = max(3, _FLIPS_WITH_TEXT // (2 * len(runs) * len(matrix.benchmarks)))
     for name, group in progress(rows.items(), desc="transfer", unit=" rows", delay=2, leave=False):
         loaded = {path: baseline_columns(path) for run in group for path in run.baseline}
-        loaded |= {run.path: read_columns(run.path) for run in group}
+        loaded |= {run.path: read_columns(run.path, metric) for run in group}
         for benchmark in dict.fromkeys(benchmark for run in group for benchmark in loaded[run.path]):
             if benchmark not in matrix.benchmarks:
                 matrix.benchmarks.append(benchmark)
@@ -60,7 +73,7 @@ def transfer(
                 )
     tested = [cell for cell in matrix.cells.values() if "delta" in cell]
     for cell, significant in zip(tested, holm([cell["p_value"] for cell in tested]), strict=True):
-        cell["significant"] = significant and (cell["low"] > 0 or cell["high"] < 0)
+        cell |= {"significant": significant and (cell["low"] > 0 or cell["high"] < 0), "metric": metric}
     matrix.cells = {
         (run, benchmark): {"run": run, "benchmark": benchmark} | matrix.cells.get((run, benchmark), {})
         for run in matrix.runs

@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tracegym.core.configs import parse_yaml
 from tracegym.core.errors import UserError, brief, located, require
-from tracegym.core.files import Record, parse_yaml, tidy_keys, whole_file
+from tracegym.core.files import Record, tidy_keys, whole_file
+from tracegym.core.hashing import digest
 from tracegym.core.options import convert
 from tracegym.generators.registry import make_task
-from tracegym.generators.stream import PROBLEM_FORMAT, Stream, digest
+from tracegym.generators.stream import PROBLEM_FORMAT, Stream
 from tracegym.generators.task import Task
 
 COLUMNS = ("id", "task", "prompt", "answer", "difficulty", "problem", "trace", "reply")

@@ -1,6 +1,5 @@
 """The endless stream: problem i is a pure function of task, knobs, seed, split and i."""
 
-import hashlib
 import itertools
 import json
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from random import Random
 
 from tracegym.core.errors import UserError, unknown
 from tracegym.core.files import Record
+from tracegym.core.hashing import digest
 from tracegym.core.options import non_defaults
 from tracegym.generators.registry import task_name
 from tracegym.generators.task import Problem, Task
@@ -16,12 +16,6 @@ PROBLEM_FORMAT = 1
 SPLITS = ("train", "validation", "test")
 _SPLIT_BY_TENTH = ("train",) * 8 + ("validation", "test")
 _MOST_DRAWS = 5000
-
-
-def digest(*parts: object) -> int:
-    """A 128-bit hash that is the same in every process."""
-    text = "\x1f".join(map(str, parts)).encode("utf-8", "surrogatepass")
-    return int.from_bytes(hashlib.blake2b(text, digest_size=16).digest())
 
 
 def split_of(problem: Problem) -> str:

@@ -12,8 +12,8 @@ from functools import lru_cache
 from typing import Any
 
 from tracegym.core.errors import UserError
+from tracegym.core.hashing import digest
 from tracegym.generators.registry import load_problem
-from tracegym.generators.stream import digest
 from tracegym.generators.task import Problem
 from tracegym.rewards.verdict import Verdict, verify
 

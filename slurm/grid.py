@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from tracegym.core.configs import find_config, parse_yaml
 from tracegym.core.errors import UserError, brief, located, unknown
-from tracegym.core.files import Record, find_config, parse_yaml, tidy_keys
+from tracegym.core.files import Record, tidy_keys
+from tracegym.core.hashing import digest
 from tracegym.core.options import build, check_fields, convert, extended, knob, overridden, read_settings
-from tracegym.generators.stream import digest
 
 MOST_CELLS = 20_000
 _FIRST = ("model_name_or_path", "tasks", "rewards")

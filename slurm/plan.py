@@ -10,12 +10,12 @@ import yaml
 
 from tracegym.core.errors import UserError, located
 from tracegym.core.files import Record
+from tracegym.core.hashing import digest
 from tracegym.core.options import build, overridden
 from tracegym.core.runs import RunFolder
 from tracegym.eval.benchmarks.registry import load_columns, read_benchmarks
 from tracegym.eval.config import EvalConfig
 from tracegym.eval.subjects import file_name
-from tracegym.generators.stream import digest
 from tracegym.slurm.grid import Cell, Sweep, cells
 from tracegym.slurm.state import FOLLOWS, Stage, State, Unit
 from tracegym.train import preflight

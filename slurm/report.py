@@ -2,8 +2,9 @@
 
 import sys
 
+from tracegym.core.configs import read_config
 from tracegym.core.errors import UserError, say, warn
-from tracegym.core.files import read_config, write_json
+from tracegym.core.files import write_json
 from tracegym.core.options import build
 from tracegym.eval.conclusions import conclude
 from tracegym.eval.config import EvalConfig

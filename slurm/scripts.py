@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+from tracegym.core.configs import find_config
 from tracegym.core.errors import UserError
-from tracegym.core.files import find_config
 from tracegym.slurm.grid import Sweep
 from tracegym.slurm.site import Site
 from tracegym.slurm.state import Stage, State, Unit

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Literal
 
 from tracegym.core.errors import UserError
-from tracegym.core.files import read_records, write_json
+from tracegym.core.files import check_format, read_json, write_json
+from tracegym.core.hashing import digest
 from tracegym.core.runs import RunFolder
-from tracegym.generators.stream import digest
 
 SWEEP_FORMAT = 1
 Stage = Literal["base", "warm", "warm_eval", "train", "eval"]
@@ -79,7 +79,7 @@ class State:
             return run.is_finished() and run.info()["finished_steps"] == unit.goal
         if not (summary := self.results(unit).with_suffix(".summary.json")).is_file():
             return False
-        [(_, found)] = read_records(summary)
+        found = read_json(summary)
         current = unit.stage == "base" or (
             run.is_finished() and found["adapter_sha256"] == run.info()["adapter_sha256"]
         )
@@ -108,8 +108,7 @@ def read_state(out: Path, *, new: bool = False) -> State:
         if out.exists() and any(not entry.name.startswith(".") for entry in out.iterdir()):
             raise UserError(f"{out} is not empty and is not a sweep's folder; choose another --out")
         return State(out)
-    [(_, stored)] = read_records(out / "sweep.json")
-    if stored.pop("format_version") > SWEEP_FORMAT:
-        raise UserError(f"{out} was written by a newer tracegym; upgrade to open it")
+    check_format(out, stored := read_json(out / "sweep.json"), SWEEP_FORMAT)
+    del stored["format_version"]
     units = [Unit(**unit) for unit in stored.pop("units")]
     return State(out, units=units, **stored)

@@ -1,7 +1,7 @@
 """Where each cell, warm start and base model of a sweep stands."""
 
 from tracegym.core.files import Record
-from tracegym.core.runs import last_rows
+from tracegym.core.logs import last_rows
 from tracegym.slurm.cluster import Live
 from tracegym.slurm.state import FOLLOWS, State, Unit
 

@@ -16,10 +16,11 @@ from transformers import TrainerCallback
 from transformers.trainer_utils import rotate_checkpoints
 
 from tracegym.core.errors import UserError
-from tracegym.core.files import sync, write_json
+from tracegym.core.files import publish, sync, write_json, writing
+from tracegym.core.logs import rewind_log
 from tracegym.core.models import ADAPTER_WEIGHTS, adapter_hash
-from tracegym.core.runs import RunFolder, publish, rewind_log
-from tracegym.train.log import log
+from tracegym.core.runs import RunFolder
+from tracegym.train.messages import log
 from tracegym.train.probe import PROBE_FILE, take_probe
 
 _SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGINT)
@@ -103,7 +104,7 @@ class Resumable:
     def train_to_adapter(self: Any, folder: RunFolder, requests: StopRequests) -> None:
         """Train from the last checkpoint, if there is one, and save the adapter."""
         checkpoint = folder.last_checkpoint()
-        step = int(checkpoint.name.rpartition("-")[2]) if checkpoint else -1
+        step = max(folder.checkpoints(), default=-1)
         if self.accelerator.is_main_process:
             shutil.rmtree(folder.path / _STAGING, ignore_errors=True)
             for path in folder.path.glob("*.jsonl"):
@@ -124,9 +125,10 @@ class Resumable:
 
     def _publish_adapter(self, folder: RunFolder) -> None:
         last, staged = folder.path / f"checkpoint-{self.args.max_steps}", folder.path / _STAGING / "adapter"
-        staged.mkdir(parents=True)
-        for name in (ADAPTER_WEIGHTS, "adapter_config.json", PROBE_FILE):
-            shutil.copyfile(last / name, staged / name)
+        with writing(folder.adapter):
+            staged.mkdir(parents=True)
+            for name in (ADAPTER_WEIGHTS, "adapter_config.json", PROBE_FILE):
+                shutil.copyfile(last / name, staged / name)
         publish(staged, folder.adapter)
         shutil.rmtree(staged.parent)
         folder.note(finished_steps=self.args.max_steps, adapter_sha256=adapter_hash(folder.adapter))
@@ -137,7 +139,14 @@ class Resumable:
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
         folder = Path(self.args.output_dir)
         staged = folder / _STAGING / f"checkpoint-{self.state.global_step}"
-        super()._save_checkpoint(model, trial)  # type: ignore[misc]
+        try:
+            super()._save_checkpoint(model, trial)  # type: ignore[misc]
+        except (OSError, RuntimeError, SafetensorError) as error:  # torch reports a failed write as a RuntimeError.
+            shutil.rmtree(staged.parent, ignore_errors=True)
+            raise UserError(
+                f"cannot save a checkpoint in {folder} ({str(error)[:200]}); is the disk full? "
+                "Earlier checkpoints are kept, and the same command resumes"
+            ) from None
         probe = take_probe(self.model, self.processing_class)  # By every process, since ZeRO-3 spreads the weights.
         self.accelerator.wait_for_everyone()
         if self.accelerator.is_main_process:

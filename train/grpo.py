@@ -12,7 +12,7 @@ from contextlib import contextmanager, nullcontext
 from tracegym.core.errors import exit_status
 from tracegym.core.options import describe_fields, read_values
 from tracegym.train.config import OwnOptions, load_config
-from tracegym.train.log import start_logging
+from tracegym.train.messages import start_logging
 
 
 @contextmanager

@@ -10,10 +10,10 @@ from accelerate.utils import gather_object
 from transformers import TrainerCallback
 
 from tracegym.core.files import Record
+from tracegym.core.logs import append_log
 from tracegym.core.models import prompt_ids
-from tracegym.core.runs import append_log
 from tracegym.generators.stream import Stream
-from tracegym.train.log import log
+from tracegym.train.messages import log
 from tracegym.train.tally import Judged, rates
 
 _SAMPLES_PER_LEVEL = 4

@@ -8,9 +8,10 @@ from typing import Any
 from transformers import PrinterCallback, ProgressCallback, TrainerCallback
 
 from tracegym.core.files import Record
+from tracegym.core.logs import append_log
 from tracegym.core.progress import progress
-from tracegym.core.runs import RunFolder, append_log
-from tracegym.train.log import log
+from tracegym.core.runs import RunFolder
+from tracegym.train.messages import log
 
 _WINDOW = 20  # Steps. A warning rests on the mean over this many.
 _SHOWN = ("loss", "reward", "accuracy", "parse_rate")

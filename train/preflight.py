@@ -7,7 +7,7 @@ from tracegym.core.models import prompt_ids
 from tracegym.core.runs import RunFolder
 from tracegym.generators.stream import Stream
 from tracegym.train.config import Config
-from tracegym.train.log import log
+from tracegym.train.messages import log
 
 _DRAWS = 32
 

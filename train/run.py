@@ -19,8 +19,8 @@ from tracegym.train.loading import (
     weight_dtype,
     with_pinned_model,
 )
-from tracegym.train.log import log
 from tracegym.train.memory import describe_memory
+from tracegym.train.messages import log
 from tracegym.train.monitor import Monitor
 from tracegym.train.processes import claim, on_first_process, shut_down
 from tracegym.train.trainer import StreamTrainer

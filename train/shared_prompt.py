@@ -13,7 +13,7 @@ from trl.models.utils import unwrap_model_for_generation
 from trl.trainer.utils import split_tensor_dict
 
 from tracegym.train import packing, sampling
-from tracegym.train.log import log
+from tracegym.train.messages import log
 from tracegym.train.scoring import score_replies, why_stock
 
 

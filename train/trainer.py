@@ -8,7 +8,7 @@ import datasets
 import transformers
 from accelerate.utils import gather_object
 
-from tracegym.core.files import Record, read_records, write_json
+from tracegym.core.files import Record, read_json, write_json
 from tracegym.core.models import reply_prefix, reply_text
 from tracegym.generators.mixture import chat_row
 from tracegym.rewards.functions import NEED_PROOFS, REWARDS, cached_problem
@@ -112,5 +112,5 @@ class StreamTrainer(Resumable, SharedPromptTrainer):
         write_json(checkpoint / "curriculum.json", self.curriculum.state())
 
     def load_own_state(self, checkpoint: Path) -> None:
-        [(_, state)] = read_records(checkpoint / "curriculum.json")
+        state = read_json(checkpoint / "curriculum.json")
         self.curriculum.restore(state)

@@ -13,7 +13,7 @@ from tracegym.train.checkpoints import Resumable, StopRequests
 from tracegym.train.config import Config, WarmStart
 from tracegym.train.curriculum import Curriculum, Pace
 from tracegym.train.loading import hardware_options, load_policy
-from tracegym.train.log import log
+from tracegym.train.messages import log
 from tracegym.train.monitor import Monitor
 from tracegym.train.processes import claim, on_first_process
 from tracegym.train.scoring import score_replies, why_stock

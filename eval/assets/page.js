@@ -57,6 +57,7 @@ function tableCell(cell) {
   return element("td", {}, button);
 }
 
+byId("unit").append(data.unit);
 const width = data.benchmarks.length;
 const head = element("tr", {}, element("th", {}), ...data.benchmarks.map((name) => element("th", { scope: "col" }, name)));
 const rows = data.runs.map((name, row) => element("tr", {}, element("th", { scope: "row" }, name),

@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 
 from tracegym.core.errors import UserError, brief, located
 from tracegym.core.files import Record
+from tracegym.core.hashing import digest
 from tracegym.core.options import check_fields, knob, non_defaults
 from tracegym.eval.engines.engine import Completion
 from tracegym.eval.graders.registry import grade
-from tracegym.generators.stream import digest
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from typing import Any
 
 from tracegym.core.errors import UserError, brief, located, require, unknown
 from tracegym.core.files import Record
+from tracegym.core.hashing import digest
 from tracegym.core.options import knob
 from tracegym.core.tables import Column, read_rows
 from tracegym.eval.benchmarks.benchmark import Benchmark, Item, lettered
 from tracegym.eval.engines.engine import Completion
 from tracegym.eval.graders.extract import stated_answer, tagged
 from tracegym.eval.graders.registry import check_grader, grade
-from tracegym.generators.stream import digest
 from tracegym.rewards.parse import visible_text
 
 _DEFAULT_COUNT = 200

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tracegym.core.configs import parse_yaml
 from tracegym.core.errors import UserError, brief, located, unknown
-from tracegym.core.files import parse_yaml, tidy_keys
+from tracegym.core.files import tidy_keys
 from tracegym.core.options import build, convert, field_types
 from tracegym.eval.benchmarks import adele, big_bench, custom, exams, maths, ours, temporal
 from tracegym.eval.benchmarks.benchmark import Benchmark, Item

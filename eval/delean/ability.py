@@ -5,10 +5,10 @@ resamples are fitted at once.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 
-Floats = NDArray[np.float64]
+from tracegym.eval.statistics import Floats
+
 LARGE_BIN = 100
 _POINTS = np.array([1.0, 2, 3, 4, 5, 20])  # The levels, then the anchor, where every model fails.
 _NEWTON_STEPS, _LONGEST_STEP = 200, 5.0

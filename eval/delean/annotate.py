@@ -25,6 +25,7 @@ _REQUEST = (
     "Using the rubric above, judge what level of {name} the task demands. Do not solve the task. Reason "
     'briefly, then end with "Level: N", where N is a whole number from 0 to 5.'
 )
+_BARE_REQUEST = "Do not solve the task. Rate its demand for {name} from 0 to 5. Reply with just the number.\n\nLevel:"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,7 @@ class AnnotateConfig(EngineOptions):
     benchmarks: Any = knob(None, "as for eval")
     limit: int | None = knob(None, "the most items in a column, as for eval", low=1)
     max_tokens: int = knob(1000, "the longest reply", low=1)
+    reasoning: bool = knob(True, "have it reason first, as in the paper; false asks for the level alone")
     out: str = knob("runs/levels.csv", "the table of levels, as .csv or .jsonl")
     cache: str | None = knob(None, "the file of stored replies; unset, one beside the table")
     dry_run: bool = knob(False, "only say how many calls it would take")
@@ -57,10 +59,11 @@ def read_level(reply: Completion) -> int | None:
     return int(numbers[-1]) if numbers and numbers[-1] in tuple("012345") else None
 
 
-def _request(rubric: str, question: str, max_tokens: int) -> Request:
+def _request(rubric: str, question: str, config: AnnotateConfig) -> Request:
     """The rubric comes first, so that all calls for one dimension share it as a prefix."""
     name = rubric.partition("\n")[0].strip("# ")
-    return Request(f"{rubric}\n\n<task>\n{question}\n</task>\n\n{_REQUEST.format(name=name)}", max_tokens, family=name)
+    request = (_REQUEST if config.reasoning else _BARE_REQUEST).format(name=name)
+    return Request(f"{rubric}\n\n<task>\n{question}\n</task>\n\n{request}", config.max_tokens, family=name)
 
 
 def annotate(config: AnnotateConfig) -> None:
@@ -74,9 +77,7 @@ def annotate(config: AnnotateConfig) -> None:
             for item in column
             if "UG" not in item.fields
         ]
-        requests = [
-            _request(rubric, item.question, config.max_tokens) for rubric in rubrics.values() for _, item in items
-        ]
+        requests = [_request(rubric, item.question, config) for rubric in rubrics.values() for _, item in items]
         responses = Responses(Path(config.cache or out.with_suffix(".responses.jsonl")), engine)
         calls = responses.count_missing(requests)
         say(

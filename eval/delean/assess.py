@@ -8,8 +8,8 @@ from sklearn.model_selection import GroupKFold
 from tracegym.core.errors import UserError, warn
 from tracegym.core.files import Record
 from tracegym.core.progress import progress
-from tracegym.eval.delean.ability import Floats
 from tracegym.eval.delean.levels import Items
+from tracegym.eval.statistics import Floats
 
 _FOLDS, _BINS = 10, 10
 

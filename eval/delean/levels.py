@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from tracegym.core.errors import UserError, brief, located
 from tracegym.core.files import Record
+from tracegym.core.hashing import digest
 from tracegym.core.tables import Column, read_label, read_mark, read_number, read_rows
 from tracegym.eval.results import CORRECT
-from tracegym.generators.stream import digest
 
 DIMENSIONS = (
     "AS", "CEc", "CEe", "CL", "MCr", "MCt", "MCu", "MS", "QLl", "QLq", "SNs",

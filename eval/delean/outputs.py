@@ -54,7 +54,7 @@ def write_profiles(out: Path, found: Profiles) -> list[Path]:
             changed,
             DIMENSIONS,
             cells,
-            unit="change in ability",
+            unit="Change in ability",
             note=legend,
             digits=2,
         )

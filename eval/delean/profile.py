@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from tracegym.core.errors import UserError, warn
 from tracegym.core.files import Record
 from tracegym.core.options import check_fields, knob
-from tracegym.eval.delean.ability import LARGE_BIN, Floats, area, fit
+from tracegym.eval.delean.ability import LARGE_BIN, area, fit
 from tracegym.eval.delean.levels import DIMENSIONS, Items
+from tracegym.eval.statistics import Floats
 
 _RESAMPLES_AT_ONCE = 100
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, get_args
 
 from tracegym.core.errors import UserError
-from tracegym.core.files import read_records
+from tracegym.core.files import read_json
 from tracegym.eval.engines.engine import Adapter, Request
 from tracegym.eval.engines.local import LocalEngine
 
@@ -82,5 +82,5 @@ class VllmEngine(LocalEngine):
 
 
 def _rank(adapter: Adapter) -> int:
-    [(_, config)] = read_records(adapter.path / "adapter_config.json")
+    config = read_json(adapter.path / "adapter_config.json")
     return int(max([config.get("r", 1), *(config.get("rank_pattern") or {}).values()]))

@@ -15,7 +15,7 @@ from tracegym.generators.interval.network import Fact, Network
 from tracegym.generators.interval.proof import Claim, distance, find_proof, known_from, without_spare_steps
 from tracegym.generators.task import NO, UNSURE, YES, Check, Problem, Step
 
-MOST_EVENTS = 500
+MOST_EVENTS = 200  # The search for a reference proof grows with the cube of this.
 
 
 class IntervalProblem(Problem):

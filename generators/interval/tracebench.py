@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from tracegym.core.errors import UserError, located, unknown
 from tracegym.core.files import Record
+from tracegym.core.hashing import digest
 from tracegym.core.options import check_fields, field_types, knob
 from tracegym.generators.interval import paper
 from tracegym.generators.interval.algebra import RELATIONS
@@ -18,7 +19,7 @@ from tracegym.generators.interval.problem import IntervalProblem
 from tracegym.generators.interval.proof import find_proof
 from tracegym.generators.interval.questions import NEIGHBOURS, inferred
 from tracegym.generators.interval.task import Interval
-from tracegym.generators.stream import digest, fingerprint, split_of, to_record
+from tracegym.generators.stream import fingerprint, split_of, to_record
 
 _SET_BY_LEVEL = ("difficulty", "sampler", "hops", "open")
 _MOST_NAMINGS = 5000

@@ -15,6 +15,9 @@ def example(page, language):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_shipped_files_exist(page):
+    assert all(
+        (page.parent / file).is_file() for file in re.findall(r"\]\(([\w./-]+\.(?:png|csv))\)", page.read_text())
+    )
     for file, anchor in re.findall(r"\]\(([\w./-]+\.md)(?:#([\w-]+))?\)", page.read_text()):
         headings = re.findall(r"^#+ (.*)", (page.parent / file).read_text(), re.MULTILINE)
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]

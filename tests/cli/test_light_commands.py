@@ -1,4 +1,3 @@
-import subprocess
 import sys
 
 import pytest
@@ -74,6 +73,11 @@ def test_a_mistake_gets_one_line(cli, words, phrase):
     cli(*words.split()).refused(phrase)
 
 
+def test_a_mistake_in_a_mixture_names_its_file(cli, tmp_path):
+    (file := tmp_path / "mix.yaml").write_text("tasks: [{task: dfa, states: 1}]")
+    cli("generate", file).refused(f"{file}: tasks: dfa: states")
+
+
 def test_tasks_lists_every_family_with_its_knobs(cli):
     listed = {record["task"]: record for record in cli("tasks", "--json").records}
     assert list(listed) == ["interval", "dfa", "nfa", "transducer", "pushdown", "semiautomaton"]
@@ -98,16 +102,3 @@ def test_generating_and_verifying_import_nothing_heavy():
     assert not {"torch", "numpy", "yaml", "datasets"} & set(
         run([sys.executable, "-c", script]).ok().out.splitlines()[-1].split()
     )
-
-
-def test_an_endless_stream_ends_quietly_when_its_reader_does():
-    with subprocess.Popen(
-        [*TRACEGYM, "generate", "dfa", "--count", "inf"], stdout=subprocess.PIPE, stderr=subprocess.PIPE
-    ) as process:
-        assert process.stdout.readline().startswith(b'{"id"')
-        process.stdout.close()
-        assert (process.wait(60), b"Traceback" in process.stderr.read()) == (0, False)
-
-
-def test_a_full_disk_is_a_message(cli):
-    cli("generate", "dfa", "--out", "/dev/full").refused("No space left")

@@ -3,10 +3,12 @@ import json
 
 import pytest
 
+from tracegym.core.configs import read_config
 from tracegym.core.errors import UserError
-from tracegym.core.files import read_config, read_records, whole_file
-from tracegym.core.options import read_values
-from tracegym.core.runs import RunFolder, append_log, read_log
+from tracegym.core.files import read_records, whole_file
+from tracegym.core.logs import append_log, last_rows, read_log
+from tracegym.core.options import convert, read_values
+from tracegym.core.runs import RunFolder
 from tracegym.core.tables import read_mark, read_number, read_rows, write_csv
 
 ROWS = [{"id": "café", "correct": "1"}, {"id": "two\nlines; and, more", "correct": "0"}]
@@ -44,6 +46,8 @@ def test_rows_read_alike_however_they_were_saved(tmp_path, form, encoding, newli
         (LINES + "[1]", "line 3: expected a JSON object"),
         (LINES + '{"id": 1}', "line 3: there is no 'correct'"),
         ('{"a":' * 100_000, "nested too deeply"),
+        (f"```json\n{LINES}```", "line 1: '```json' is not JSON"),
+        (f"\n# March\n{LINES}", "line 2: '# March' is not JSON"),
         (TABLE + "x,1,2\n", "line 5: the row has 3 cells"),
         (TABLE + '"x,1\n', "line 5: not valid CSV"),
         ("id,right\na,1\n", "no column 'correct'"),
@@ -72,6 +76,12 @@ def test_yaml_reads_as_people_mean_it(tmp_path):
     file.write_text("seed: 1\nseed: 2\n")
     with pytest.raises(UserError, match=r"line 2.*'seed' is given twice"):
         read_config(file)
+
+
+def test_a_setting_takes_a_decimal_comma_unless_it_may_group_thousands():
+    assert [convert(each, float) for each in ("0,001", "2,5", "1,5e-3", "1234,567")] == [0.001, 2.5, 0.0015, 1234.567]
+    with pytest.raises(UserError, match="must be a number, not '1,000'"):
+        convert("1,000", float)
 
 
 def test_a_config_extends_another_and_flags_override_both(tmp_path):
@@ -106,9 +116,11 @@ def test_a_file_appears_whole_or_not_at_all(tmp_path):
 
 def test_a_log_survives_a_half_written_last_line(tmp_path):
     (log := tmp_path / "log.jsonl").write_text('{"step": 1}\n{"ste')
-    assert read_log(log) == [{"step": 1}]
+    assert read_log(log) == last_rows(log) == [{"step": 1}]
     append_log(log, [{"step": 2}])
     assert read_log(log) == [{"step": 1}, {"step": 2}]
+    log.write_text(log.read_text(), encoding="utf-16")
+    assert read_log(log) == last_rows(log) == [{"step": 1}, {"step": 2}]
 
 
 def test_a_run_folder_has_one_writer_and_one_run(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 from support.commands import SMALL_MODEL, TRACEGYM, read_lines, reference_data, run, wait_for, write_lines
 from support.endpoint import completion, prompt_of, serving
 from support.training import write_yaml
-from tracegym.core.runs import read_log
+from tracegym.core.logs import read_log
 from tracegym.eval.delean.annotate import read_level
 from tracegym.eval.delean.levels import DIMENSIONS
 from tracegym.eval.engines.engine import Completion
@@ -73,6 +73,8 @@ def test_levels_are_cached_by_item_rubric_and_annotator(cli, rubrics, tmp_path):
         assert ": 6 calls" in annotate("--limit", 3).ok().err
         assert len(calls) == len(set(calls)) == 114
         assert ": 108 calls" in annotate("--limit", 3, "--dry_run", model="other").ok().err
+        assert ": 36 calls" in annotate("--limit", 1, "--reasoning", "false").ok().err
+        assert "Reason briefly" in calls[0] and "just the number" in calls[-1]
         (rubrics / "CL.txt").unlink()
         annotate().refused("no CL.txt", "github.com")
 

@@ -58,6 +58,28 @@ def test_items_are_paired_by_id_and_a_missing_cell_is_blank(transfer):
     assert cells["part", "b"]["delta"] == "0" and set(list(cells["part", "c"].values())[2:]) == {""}
 
 
+@pytest.mark.parametrize(
+    ("metric", "before", "after"),
+    [("accuracy", 0.8, 0.8), ("proved", 0.3, 0.6), ("right_but_unproved", 0.5, 0.2), ("spurious_guessing", 0.4, 0.1)],
+)
+def test_any_verdict_can_be_compared(transfer, metric, before, after):
+    def judged(proved, valid):
+        categories = ["true_reasoning"] * valid + ["spurious_guessing"] * (80 - valid) + ["complete_failure"] * 20
+        ours = [row | {"proved": row["id"] < proved, "category": categories[row["id"]]} for row in results(80)]
+        return ours + results(50, "public")
+
+    cells = transfer(judged(30, 40), "--metric", metric, a=judged(60, 70)).ok().cells
+    cell = cells["a", "b"]
+    assert (cell["metric"], float(cell["base"]), float(cell["trained"])) == (metric, before, after)
+    assert (cell["significant"] == "true", ("a", "public") in cells) == (before != after, metric == "accuracy")
+
+
+def test_a_missing_verdict_is_never_read_as_unproved(transfer):
+    whole = results(5, proved=False)
+    transfer(whole, "--metric", "proved", a=results(5)).refused("a.jsonl", "no result has a verdict")
+    transfer(whole, "--metric", "proved", a=whole[:99] + results(5)[99:]).refused("a.jsonl: item 99", "no verdict")
+
+
 def test_names_and_ids_pair_however_they_were_saved(transfer):
     resaved = [row | {"id": float(row["id"])} for row in results(70, "e\u0301")]
     assert transfer(results(40, "\u00e9"), up=resaved).ok().cells["up", "\u00e9"]["delta"] == "0.3"
@@ -209,6 +231,7 @@ def test_the_page_opens_flipped_items_as_text_in_a_real_browser(transfer, tmp_pa
         page.on("request", lambda request: seen.append(request.url))
         page.on("pageerror", lambda error: seen.append(str(error)))
         page.goto(address := (tmp_path / "out" / "transfer.html").as_uri())
+        assert page.inner_text("#unit") == "Change in accuracy, in points"
         page.click("td button")
         page.click("summary")
         assert page.locator("summary").all_inner_texts() == ["gained: 40", "gained: 41"]

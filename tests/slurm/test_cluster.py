@@ -10,7 +10,8 @@ import pytest
 from support import slurm, wandb_log
 from support.commands import TRACEGYM, run, wait_for
 from support.training import EASY, recipe, steps_of, write_yaml
-from tracegym.core.runs import last_rows, locked
+from tracegym.core.locks import locked
+from tracegym.core.logs import last_rows
 
 pytestmark = pytest.mark.slow
 EVALUATION = {"benchmarks": [EASY | {"name": "easy"}], "limit": 8, "max_tokens": 3, "engine": "transformers"}

@@ -6,7 +6,7 @@ import yaml
 from safetensors.torch import load_file
 
 from support.commands import ROOT, free_port, need_module, read_lines
-from tracegym.core.files import read_config
+from tracegym.core.configs import read_config
 
 EASY = {"task": "interval", "difficulty": 10, "relations": ["before"], "prompt": "short", "reply": "answer"}
 SCRIPT = ROOT / "train" / "grpo.py"
@@ -33,7 +33,7 @@ def recipe(model, out, **changes):
 
 def train(values):
     from tracegym.train.config import load_config
-    from tracegym.train.log import start_logging
+    from tracegym.train.messages import start_logging
     from tracegym.train.run import run
 
     start_logging()

@@ -136,7 +136,7 @@ def test_each_distinct_token_is_computed_once_and_flat_groups_not_at_all(tmp_pat
     ],
 )
 def test_where_it_does_not_apply_the_log_says_why(tmp_path, changes, reason, capsys):
-    from tracegym.train.log import start_logging
+    from tracegym.train.messages import start_logging
 
     start_logging()
     assert not build(tmp_path, **changes()).shares_loss

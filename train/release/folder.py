@@ -13,9 +13,8 @@ import yaml
 from safetensors import SafetensorError
 
 from tracegym.core.errors import UserError
-from tracegym.core.files import Record, read_records, write_json, write_text
+from tracegym.core.files import Record, publish, read_json, write_json, write_text
 from tracegym.core.models import ADAPTER_WEIGHTS, load_tokenizer, loading
-from tracegym.core.runs import publish
 from tracegym.train.checkpoints import check_adapter
 from tracegym.train.probe import PROBE_FILE, log_probs
 from tracegym.train.release.card import evaluation_configs, model_card, training_config
@@ -35,7 +34,7 @@ def write_release(source: Source, out: Path, *, merged: bool = False) -> None:
     staged.mkdir(parents=True)
     try:
         shutil.copyfile(source.adapter / ADAPTER_WEIGHTS, staged / ADAPTER_WEIGHTS)
-        [(_, adapter_config)] = read_records(source.adapter / "adapter_config.json")
+        adapter_config = read_json(source.adapter / "adapter_config.json")
         base = {"base_model_name_or_path": source.base_model, "revision": source.info.get("base_revision")}
         write_json(staged / "adapter_config.json", adapter_config | base)
         check = _verify(source, staged, merged=merged)
@@ -60,10 +59,7 @@ def _is_release_of(out: Path, source: Source) -> bool:
     present = "".join(
         _checksum(out, file) for file in sorted(out.rglob("*")) if file.is_file() and file != out / "SHA256SUMS"
     )
-    return (
-        next(read_records(out / _MARK))[1].get("run_id") == source.info["id"]
-        and present == (out / "SHA256SUMS").read_text()
-    )
+    return read_json(out / _MARK).get("run_id") == source.info["id"] and present == (out / "SHA256SUMS").read_text()
 
 
 def _checksum(root: Path, file: Path) -> str:
@@ -86,7 +82,7 @@ def _load_base(source: Source, dtype: str) -> tuple[Any, Record]:
 
 
 def _verify(source: Source, staged: Path, *, merged: bool) -> Record:
-    [(_, probe)] = read_records(source.adapter / PROBE_FILE)
+    probe = read_json(source.adapter / PROBE_FILE)
     ids, settings = probe["ids"], source.info["settings"]
     exact = probe["dtype"] == "float32" and not any(settings.get(name) for name in ("bf16", "fp16", "tf32"))
     base, _ = _load_base(source, probe["dtype"])

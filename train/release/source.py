@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tracegym.core.errors import UserError
-from tracegym.core.files import Record, read_records
+from tracegym.core.files import Record, read_json
 from tracegym.core.models import adapter_hash
 from tracegym.core.runs import RunFolder
 
@@ -45,13 +45,9 @@ class Source:
 
 
 def read_source(path: Path, checkpoint: int | None, results: Path | None, base_model: str | None) -> Source:
-    if not (path / "run.json").is_file():
+    if not (run := RunFolder(path)).exists():
         raise UserError(f"{path} is not a run folder or a sweep: it has no run.json")
-    run = RunFolder(path)
-    info, steps = (
-        run.info(),
-        sorted(int(each.name[11:]) for each in path.glob("checkpoint-*") if each.name[11:].isdigit()),
-    )
+    info, steps = run.info(), list(run.checkpoints())
     if checkpoint is None and not run.is_finished():
         raise UserError(
             f"{path} has not finished training"
@@ -78,8 +74,8 @@ def _summaries(run: Path, given: Path | None, sha256: str, start: str | None) ->
         else [run / "results", run.parent / "results", run.parent / "eval", run.parent.parent / "results"]
     )
     for file in (file for place in places for file in sorted(place.rglob("*.summary.json"))):
-        if (summary := next(read_records(file))[1]).get("adapter_sha256") == sha256:
-            others = (next(read_records(other))[1] for other in sorted(file.parent.glob("*.summary.json")))
+        if (summary := read_json(file)).get("adapter_sha256") == sha256:
+            others = (read_json(other) for other in sorted(file.parent.glob("*.summary.json")))
             same_base = (other for other in others if other.get("revision") == summary.get("revision"))
             return summary, next((other for other in same_base if other.get("adapter_sha256") == start), {})
     if given:

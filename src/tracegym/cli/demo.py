@@ -13,10 +13,12 @@ from importlib import resources
 from pathlib import Path
 
 from tracegym.cli.parser import Parser, positive, whole
+from tracegym.core.configs import read_config
 from tracegym.core.errors import UserError, require, say
-from tracegym.core.files import Record, read_config, write_json
+from tracegym.core.files import Record, write_json, writing
+from tracegym.core.logs import read_log
 from tracegym.core.progress import progress
-from tracegym.core.runs import RunFolder, read_log
+from tracegym.core.runs import RunFolder
 from tracegym.core.tables import aligned
 
 DEMO_FORMAT = 1
@@ -74,7 +76,8 @@ def main(argv: Sequence[str]) -> None:
 
 def _train(runs: dict[str, RunFolder], flags: list[str], steps: int, cores: int, logs: Path) -> None:
     """Both runs side by side, each in a process of its own. The first to start trains their warm start."""
-    logs.mkdir(parents=True, exist_ok=True)
+    with writing(logs):
+        logs.mkdir(parents=True, exist_ok=True)
     environment = {"OMP_NUM_THREADS": str(min(max(cores // 2, 1), 8))} | dict(os.environ)
     processes = {}
     try:

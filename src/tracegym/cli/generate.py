@@ -10,6 +10,7 @@ TASK is a family, several of them, or a YAML file whose `tasks` lists them with 
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from tracegym.cli.parser import Parser, whole
@@ -49,7 +50,7 @@ def main(argv: Sequence[str]) -> None:
             raise UserError("TRACEBench lies in the test split")
         records, wanted = (itertools.islice(tracebench(arguments.seed, knobs), arguments.start, None), arguments.count)
     else:
-        mixture = Mixture(_tasks(arguments.task, knobs), arguments.seed, arguments.split or "train")
+        mixture = _mixture(arguments.task, knobs, arguments.seed, arguments.split or "train")
         records = map(mixture.__getitem__, itertools.count(arguments.start))
         wanted = _DEFAULT_COUNT if arguments.count is None else arguments.count
     if arguments.distinct:
@@ -64,12 +65,11 @@ def main(argv: Sequence[str]) -> None:
         write_records(arguments.out, records)
 
 
-def _tasks(given: str, knobs: dict[str, Any]) -> list[Any]:
-    if given.lower().endswith((".yaml", ".yml")):
-        config = read_settings(given)
-        with located(f"{given}: tasks"):
-            return [entry | knobs for entry in read_entries(config.get("tasks"))]
-    return [entry | knobs for entry in read_entries(given)]
+def _mixture(given: str, knobs: dict[str, Any], seed: int, split: str) -> Mixture:
+    in_file = given.lower().endswith((".yaml", ".yml"))
+    tasks = read_settings(given).get("tasks") if in_file else given
+    with located(f"{given}: tasks") if in_file else nullcontext():
+        return Mixture([entry | knobs for entry in read_entries(tasks)], seed, split)
 
 
 def _distinct(records: Iterable[Record]) -> Iterator[Record]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tracegym.cli.parser import Parser
 from tracegym.core.errors import UserError, require, say
+from tracegym.eval.metrics import METRICS
 
 
 def report(argv: Sequence[str]) -> None:
@@ -39,6 +40,7 @@ def transfer(argv: Sequence[str]) -> None:
         required=True,
     )
     parser.option("out", "the folder for the table, heatmap and page", type=Path, default=Path("runs/transfer"))
+    parser.option("metric", "what to compare; all but accuracy need our tasks", choices=METRICS, default="accuracy")
     parser.option("each-run", "give each seed a row of its own", action="store_true")
     parser.option("against-base", "compare with --base even where a run began from a warm start", action="store_true")
     parser.option("wandb", "log them to W&B too", action="store_true")
@@ -48,7 +50,11 @@ def transfer(argv: Sequence[str]) -> None:
     from tracegym.eval.outputs import describe_transfer, log_to_wandb, write_transfer
 
     matrix = transfer.transfer(
-        arguments.base, arguments.files, each_run=arguments.each_run, against_base=arguments.against_base
+        arguments.base,
+        arguments.files,
+        metric=arguments.metric,
+        each_run=arguments.each_run,
+        against_base=arguments.against_base,
     )
     written = write_transfer(arguments.out, matrix)
     if arguments.wandb:

@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING
 from tracegym.cli.parser import Parser
 from tracegym.core.errors import UserError, located, require, say
 from tracegym.core.files import write_records, write_text
+from tracegym.core.locks import is_locked, locked
 from tracegym.core.options import describe_fields
-from tracegym.core.runs import is_locked, locked
 from tracegym.core.tables import aligned
 from tracegym.slurm import cluster
 from tracegym.slurm.grid import Sweep, read_sweep

@@ -3,9 +3,12 @@
 import difflib
 import importlib.util
 import os
+import select
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 
 class UserError(ValueError):
@@ -65,16 +68,26 @@ def require(extra: str, *modules: str) -> None:
             )
 
 
+def _closed_streams() -> list[TextIO]:
+    """Those whose reader has gone. Python flushes them once more at exit, so they get somewhere to write."""
+    closed = []
+    for stream, descriptor in ((sys.stdout, 1), (sys.stderr, 2)):
+        (poll := select.poll()).register(descriptor, select.POLLERR)
+        if poll.poll(0):
+            closed.append(stream)
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+    return closed
+
+
 def exit_status(command: Callable[[], int | None]) -> int:
     """Run a command, turning the endings that are not faults of ours into one line and a status."""
     try:
         status = command()
         sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader has all it wants. Python flushes once more at exit, so give it somewhere to write.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except (UserError, OSError) as error:
+        if isinstance(error, BrokenPipeError) and (closed := _closed_streams()):
+            # A reader of the records has all it wants. Without standard error, though, the work was cut short.
+            return 128 + signal.SIGPIPE if sys.stderr in closed else 0
         say("error: " + " ".join(str(error).split()))
         return 2
     except KeyboardInterrupt:

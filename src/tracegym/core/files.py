@@ -6,16 +6,19 @@ import itertools
 import json
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tracegym.core.errors import UserError, brief, located
+from tracegym.core.errors import UserError, brief
 
 Record = dict[str, Any]
+
+DEEPEST, LONGEST_REPLY = 100, 10_000_000
+TOO_DEEP = f"it is nested too deeply; the limit is {DEEPEST} levels"
 
 # Bytes that are not UTF-8 are read as Windows-1252, which is what old Windows programs save.
 codecs.register_error(
@@ -80,10 +83,20 @@ def _line_values(name: str, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[
             value, end = _DECODER.raw_decode(line)
         except (ValueError, RecursionError):
             value, end = None, 0
-        if type(value) is dict and line[end:] in ("", "\n"):
+        if type(value) is dict and line[end:] in ("", "\n") and not _too_deep(value, line):
             yield number, value
         else:  # The slower way reads what else may be on a line, and words the errors.
             yield from _spread_values(name, number, line.rstrip())
+
+
+def _too_deep(value: Any, text: str) -> bool:
+    """`text` is the value's JSON. Counting its brackets spares most values the walk."""
+    level = [value] if text.count("{") + text.count("[") > DEEPEST else []
+    for _ in range(DEEPEST):
+        if not (level := [each for each in level if isinstance(each, dict | list)]):
+            return False
+        level = [inner for each in level for inner in (each.values() if isinstance(each, dict) else each)]
+    return any(isinstance(each, dict | list) for each in level)
 
 
 def _spread_values(name: str, first_line: int, text: str) -> Iterator[tuple[int, Any]]:
@@ -99,9 +112,26 @@ def _spread_values(name: str, first_line: int, text: str) -> Iterator[tuple[int,
         except json.JSONDecodeError as error:
             where = f"line {first_line + error.lineno - 1}, column {error.colno}"
             raise UserError(f"{name}, {where}: not valid JSON ({error.msg})") from None
-        except (RecursionError, ValueError):
-            raise UserError(f"{name}, line {line}: the JSON is nested too deeply or has a huge number") from None
+        except RecursionError:
+            raise UserError(f"{name}, line {line}: {TOO_DEEP}") from None
+        except ValueError:
+            raise UserError(f"{name}, line {line}: a number in it has too many digits") from None
+        if _too_deep(value, text[counted:position]):
+            raise UserError(f"{name}, line {line}: {TOO_DEEP}")
         yield line, value
+
+
+def read_json(path: Path) -> Record:
+    """A file that holds one object."""
+    records = [record for _, record in read_records(path)]
+    if len(records) != 1:
+        raise UserError(f"{path}: expected one JSON object, not {len(records)}")
+    return records[0]
+
+
+def check_format(where: object, record: Record, known: int) -> None:
+    if isinstance(version := record.get("format_version"), int) and version > known:
+        raise UserError(f"{where} was written by a newer tracegym; upgrade to open it")
 
 
 def response_of(record: Record) -> str:
@@ -109,66 +139,10 @@ def response_of(record: Record) -> str:
     if "response" not in record:
         raise UserError("the line has no 'response'")
     response = record["response"]
-    return response if isinstance(response, str) else "" if response is None else json.dumps(response)
-
-
-@cache
-def _yaml_loader() -> Any:
-    """YAML 1.2's scalars, where `1e-5` is a number and `NO` is text, and no key is given twice."""
-    import yaml
-
-    class Loader(yaml.SafeLoader):
-        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-            seen = set()
-            for key, _ in node.value:
-                if (name := str(key.value)) in seen:
-                    raise yaml.MarkedYAMLError(problem=f"{name!r} is given twice", problem_mark=key.start_mark)
-                seen.add(name)
-            return super().construct_mapping(node, deep)
-
-    Loader.yaml_implicit_resolvers = {}
-    for tag, pattern in [
-        ("null", r"~|null|Null|NULL|"),
-        ("bool", r"true|True|TRUE|false|False|FALSE"),
-        ("int", r"[-+]?(0|[1-9][0-9_]*)"),
-        ("float", r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?"),
-        ("merge", r"<<"),
-    ]:
-        Loader.add_implicit_resolver(f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{pattern})$"), None)
-    return Loader
-
-
-def parse_yaml(text: str) -> Any:
-    import yaml
-
-    try:
-        return yaml.load(text, _yaml_loader())
-    except yaml.MarkedYAMLError as error:
-        where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise UserError(f"{where}not valid YAML ({error.problem})") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UserError(f"not valid YAML ({error})") from None
-
-
-def find_config(name: str, named_in: Path | None = None) -> Path:
-    """A file beside the one that names it, or a path from here, or a shipped config such as configs/cpu.yaml."""
-    if named_in and (named_in.parent / name).is_file():
-        return named_in.parent / name
-    if not name.startswith("configs/") or Path(name).exists():
-        return Path(name).expanduser()
-    from importlib import resources
-
-    shipped = Path(str(resources.files("tracegym.configs"))) / name.removeprefix("configs/")
-    return shipped.resolve() if shipped.is_file() else Path(name)
-
-
-def read_config(path: str | Path) -> Record:
-    text = "".join(read_lines(path))
-    with located(path):
-        config = parse_yaml(text)
-        if not isinstance(config, dict):
-            raise UserError("expected lines of the form `key: value`")
-    return tidy_keys(config)
+    text = response if isinstance(response, str) else "" if response is None else json.dumps(response)
+    if len(text) > LONGEST_REPLY:
+        raise UserError(f"the response has {len(text)} characters, and the limit is {LONGEST_REPLY}")
+    return text
 
 
 def sync(path: Path) -> None:
@@ -182,21 +156,34 @@ def sync(path: Path) -> None:
 
 
 @contextmanager
+def writing(path: str | Path) -> Iterator[None]:
+    """Name what could not be written. The system's own error for a full disk names nothing."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        cause = "a file stands where its folder should be" if isinstance(error, FileExistsError) else error.strerror
+        raise UserError(f"cannot write {path}: {cause or error}") from None
+
+
+@contextmanager
 def whole_file(path: str | Path) -> Iterator[Path]:
     """Give a path to write to, which takes the name `path` only once the block has succeeded."""
-    path = Path(path)
-    if path.exists() and not path.is_file():  # A device or a pipe is written to, never replaced.
-        yield path
-        return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.getpid()}-{path.name}")
-    try:
-        yield partial
-        sync(partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with writing(path):
+        path = Path(path)
+        if path.exists() and not path.is_file():  # A device or a pipe is written to, never replaced.
+            yield path
+            return
+        path = path.resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{os.getpid()}-{path.name}")
+        try:
+            yield partial
+            sync(partial)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def write_text(path: str | Path | None, text: str) -> None:
@@ -220,3 +207,14 @@ def write_records(path: str | Path | None, records: Iterable[Mapping[str, Any]])
         return
     with whole_file(str(path)) as partial, partial.open("w", encoding="utf-8") as file:
         file.writelines(lines)
+
+
+def publish(staged: Path, final: Path) -> None:
+    """Give a finished folder its name, in place of any older one."""
+    sync(staged)
+    older = staged.with_name(f"{staged.name}.older")
+    shutil.rmtree(older, ignore_errors=True)
+    if final.exists():
+        final.rename(older)
+    staged.rename(final)
+    shutil.rmtree(older, ignore_errors=True)

@@ -42,11 +42,15 @@ def keep_freed_memory() -> None:
 @contextmanager
 def loading(model: str) -> Iterator[None]:
     """Turn the many ways in which a model fails to be found into one message."""
+    from safetensors import SafetensorError
+
+    if (model.startswith(("/", ".", "~")) or model.count("/") > 1) and not Path(model).is_dir():
+        raise UserError(f"cannot load the model {model!r}: there is no such folder, and it is not a Hub id")
     try:
         yield
     except UserError:
         raise
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SafetensorError) as error:
         raise UserError(f"cannot load the model {model!r}: {str(error).strip().splitlines()[0]}") from None
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import math
+import re
 import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
@@ -10,12 +11,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from tracegym.core.configs import find_config, parse_yaml, read_config
 from tracegym.core.errors import UserError, brief, located, unknown
-from tracegym.core.files import find_config, parse_yaml, read_config
 
 T = TypeVar("T")
 
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_DECIMAL_COMMA = re.compile(r"\s*[-+]?(?![1-9]\d{0,2},\d{3}\s*$)\d+,\d+([eE][-+]?\d+)?\s*")  # But 1,000 is in doubt.
 _NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", dict: "a mapping"}
 
 
@@ -85,7 +87,7 @@ def _convert_plain(value: Any, kind: type) -> Any:
         return str(value)
     if kind is int and str(value).strip().lstrip("+-").isdigit():
         return int(value)
-    number = float(value)
+    number = float(value.replace(",", ".") if isinstance(value, str) and _DECIMAL_COMMA.fullmatch(value) else value)
     if not math.isfinite(number) or (kind is int and not number.is_integer()):
         raise ValueError
     return kind(number)

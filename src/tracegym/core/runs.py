@@ -1,23 +1,28 @@
-"""The run folder: whose it is, what was asked for, and the record of its metrics."""
+"""The run folder: whose it is, what was asked for, and how far it has come."""
 
 import json
 import os
 import platform
-import shutil
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
-from tracegym.core.errors import UserError, brief, say
-from tracegym.core.files import Record, read_records, sync, whole_file, write_json, write_records
+from tracegym.core.errors import UserError, brief
+from tracegym.core.files import (
+    Record,
+    check_format,
+    read_json,
+    write_json,
+    write_text,
+)
+from tracegym.core.locks import locked
 
 RUN_FORMAT = 1
 _LOCK = ".lock"
-_TAIL_BYTES = 1 << 17
 _PACKAGES = (
     "tracegym",
     "torch",
@@ -54,36 +59,6 @@ def differences(old: Any, new: Any, key: str = "") -> Iterator[tuple[str, Any, A
         yield key, old, new
 
 
-@contextmanager
-def locked(lock_file: Path, what: Path, *, wait: bool = False) -> Iterator[None]:
-    """Be the only process that writes `what`. The hold ends with the process, however that ends."""
-    import filelock
-
-    lock_file.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(lock_file)
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        if not wait:
-            raise UserError(f"{what} is in use by another process") from None
-        say(f"Waiting for another process to finish with {what}.")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def is_locked(lock_file: Path) -> bool:
-    try:
-        with locked(lock_file, lock_file):
-            return False
-    except UserError:
-        return True
-    except OSError:  # Someone else's folder.
-        return False
-
-
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -95,9 +70,7 @@ class RunFolder:
         return self._info.exists()
 
     def info(self) -> Record:
-        [(_, info)] = read_records(self._info)
-        if info.get("format_version", 0) > RUN_FORMAT:
-            raise UserError(f"{self.path} was written by a newer tracegym; upgrade to open it")
+        check_format(self.path, info := read_json(self._info), RUN_FORMAT)
         return info
 
     def note(self, **fields: Any) -> None:
@@ -149,60 +122,12 @@ class RunFolder:
     def write_config(self, config: Mapping[str, Any]) -> None:
         import yaml
 
-        with whole_file(self.path / "config.yaml") as partial:
-            partial.write_text(yaml.safe_dump(json.loads(json.dumps(config)), sort_keys=False), encoding="utf-8")
+        write_text(self.path / "config.yaml", yaml.safe_dump(json.loads(json.dumps(config)), sort_keys=False))
+
+    def checkpoints(self) -> dict[int, Path]:
+        """By step, in order. A checkpoint gets its name only once it is whole."""
+        named = ((path.name.removeprefix("checkpoint-"), path) for path in self.path.glob("checkpoint-*"))
+        return dict(sorted((int(step), path) for step, path in named if step.isdigit()))
 
     def last_checkpoint(self) -> Path | None:
-        """A checkpoint gets its name only once it is whole, so the highest number can be trusted."""
-        steps = [int(number) for path in self.path.glob("checkpoint-*") if (number := path.name[11:]).isdigit()]
-        return self.path / f"checkpoint-{max(steps)}" if steps else None
-
-
-def read_log(path: Path) -> list[Record]:
-    """The rows of a log that is written a line at a time. A last line that a crash cut short is left out."""
-    *lines, _ = path.read_bytes().split(b"\n") if path.exists() else [b""]
-    try:
-        return [json.loads(line) for line in lines if line.strip()]
-    except ValueError:
-        return [row for _, row in read_records(path)]  # Edited by hand: read it the tolerant way, or name the line.
-
-
-def last_rows(path: Path) -> list[Record]:
-    """The last few rows of a log, however long it is."""
-    if not path.is_file():
-        return []
-    with path.open("rb") as file:
-        start = file.seek(max(path.stat().st_size - _TAIL_BYTES, 0))
-        lines = file.read().split(b"\n")[1 if start else 0 : -1]
-    return [json.loads(line) for line in lines if line.strip()]
-
-
-def open_log(path: Path) -> TextIO:
-    """Open a log to add to it, after dropping a last line that a crash cut short."""
-    with path.open("a+b") as file:
-        file.seek(max(file.tell() - 1, 0))
-        if file.read(1) not in (b"", b"\n"):
-            file.truncate(path.read_bytes().rfind(b"\n") + 1)
-    return path.open("a", encoding="utf-8")
-
-
-def append_log(path: Path, rows: list[Record]) -> None:
-    with open_log(path) as file:
-        file.writelines(json.dumps(row) + "\n" for row in rows)
-
-
-def rewind_log(path: Path, step: int) -> None:
-    """Drop the rows after a step, which a resumed run is about to write again."""
-    if path.exists():
-        write_records(path, [row for row in read_log(path) if row["step"] <= step])
-
-
-def publish(staged: Path, final: Path) -> None:
-    """Give a finished folder its name, in place of any older one."""
-    sync(staged)
-    older = staged.with_name(f"{staged.name}.older")
-    shutil.rmtree(older, ignore_errors=True)
-    if final.exists():
-        final.rename(older)
-    staged.rename(final)
-    shutil.rmtree(older, ignore_errors=True)
+        return next(reversed(self.checkpoints().values()), None)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tracegym.core.errors import UserError, brief, printable, require
-from tracegym.core.files import Record, read_lines, read_records, tidy_keys, whole_file
+from tracegym.core.files import Record, read_lines, read_records, tidy_keys, write_text
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 20
@@ -105,6 +105,9 @@ def _find_header(name: str, lines: list[str], names: Sequence[tuple[str, ...]]) 
             if not absent and any(header):
                 return number, delimiter, header
             lacking = min(lacking, absent, key=len)
+    if any(line.lstrip().startswith('{"') for line in lines[:_TITLE_LINES]):
+        number, line = next((number, line) for number, line in enumerate(lines, 1) if line.strip())
+        raise UserError(f"{name}, line {number}: {brief(line.strip())} is not JSON, though later lines are; remove it")
     raise UserError(f"{name}: the header has no column {', '.join(map(repr, lacking))}")
 
 
@@ -156,8 +159,7 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, An
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
-    with whole_file(path) as partial:
-        partial.write_text(text.getvalue(), encoding="utf-8", errors="backslashreplace")
+    write_text(path, text.getvalue())
 
 
 def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:

@@ -18,7 +18,8 @@ _TOKEN = re.compile(
       | "(?P<double>(?:[^"\\]|\\.)*+)"
       | '(?P<single>(?:[^'\\\n]|\\.)*+)'
       | \u201c(?P<curly>[^\u201c\u201d\n]*+)\u201d
-      | (?P<bare>[^\s{}\[\],:"'`\u201c][^\n{}\[\],:"`]*+)
+      | (?P<bare>(?!['\u201c])(?:[^\n{}\[\],:"`\\]|\\.)++)  # An escaped quotation mark opens no string.
+      | (?P<unreadable>)  # Matching nothing still moves past the comments.
     )""",
     re.VERBOSE | re.DOTALL,
 )
@@ -32,6 +33,13 @@ class Pairs(list[tuple[str, Any]]):
 class Found:
     pairs: Pairs
     closed: bool
+
+
+def as_json(value: Any) -> Any:
+    """With a dict for each object, in which a key's last value counts."""
+    if isinstance(value, Pairs):
+        return {key: as_json(each) for key, each in value}
+    return [as_json(each) for each in value] if isinstance(value, list) else value
 
 
 def _text(token: re.Match[str]) -> str | None:
@@ -56,6 +64,9 @@ def scan(text: str) -> Iterator[Found | str]:
         stack: list[tuple[list[Any], str | None]] = []  # Each open container, and the key that it will go under.
         key: str | None = None
         while token := _TOKEN.match(text, position):
+            if token.lastgroup == "unreadable":
+                position = token.end()
+                break
             mark = token["mark"]
             in_object = bool(stack) and isinstance(stack[-1][0], Pairs)
             if mark in ("{", "["):

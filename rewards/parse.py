@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tracegym.core.files import tidy_keys
 from tracegym.generators.task import Problem, Step
-from tracegym.rewards.objects import Found, Pairs, scan
+from tracegym.rewards.objects import Found, as_json, scan
 
 _THINKING_TAG = re.compile(r"<(/?)think(?:ing)?>|\[(/?)THINK\]", re.IGNORECASE)
 _ANSWER_KEY = re.compile(r"final[ _-]?answer", re.IGNORECASE)
@@ -58,7 +59,7 @@ def parse_reply(problem: Problem, text: str, *, prose: bool = False) -> Reply:
             if (answer := _read_answer(problem, value)) is not None:
                 answers.append(answer)
                 if part.closed:
-                    reasoning, structured = _by_name(part.pairs).get("reasoning"), True
+                    reasoning, structured = tidy_keys(as_json(part.pairs)).get("reasoning"), True
     if not answers and (bare := _read_answer(problem, visible)) is not None:
         return Reply(bare, still_thinking=thinking)
     answers += [answer for value in set(stated) if (answer := _read_answer(problem, value)) is not None]
@@ -84,7 +85,7 @@ def _strict(problem: Problem, text: str) -> Reply | None:
 
 
 def _answers_in(found: Found) -> Iterator[Any]:
-    return (value for key, value in found.pairs if _ANSWER_KEY.fullmatch(key.strip()))
+    return (as_json(value) for key, value in found.pairs if _ANSWER_KEY.fullmatch(key.strip()))
 
 
 def _read_answer(problem: Problem, value: Any) -> str | None:
@@ -95,13 +96,9 @@ def _read_answer(problem: Problem, value: Any) -> str | None:
     return problem.read_answer(value.strip(_DRESSING))
 
 
-def _by_name(pairs: Any) -> dict[str, Any]:
-    return {key.strip().lower(): value for key, value in (pairs.items() if isinstance(pairs, dict) else pairs)}
-
-
 def _steps(problem: Problem, reasoning: Any) -> list[Step]:
     """Every step with exactly the problem's fields. One that cannot be read has None in them."""
-    if not reasoning:
+    if not reasoning and reasoning is not False:  # The scanner gives `false` as text, and both ways must agree.
         return []
     fields = problem.step_fields
     exact = set(fields)
@@ -110,8 +107,8 @@ def _steps(problem: Problem, reasoning: Any) -> list[Step]:
 
 
 def _step(fields: Sequence[str], item: Any) -> Step:
-    if isinstance(item, dict | Pairs):
-        named = _by_name(item)
+    if isinstance(item, dict):
+        named = tidy_keys(item)
         return {name: named.get(name) for name in fields}
     values = item.strip(" .").split() if isinstance(item, str) else item
     if isinstance(values, list) and len(values) == len(fields):

@@ -4,14 +4,16 @@ import ast
 import calendar
 import re
 import string
+from decimal import Decimal
 from typing import Any
 
 from tracegym.core.errors import UserError, brief
 from tracegym.eval.graders.choices import read_letter
 from tracegym.eval.graders.extract import UNREAD, Grade, gold_text, stated_answer
-from tracegym.rewards.objects import Found, scan
+from tracegym.rewards.objects import Found, as_json, scan
 
 _OPTION = re.compile(r"\([A-Z]\)")
+_NUMBER = re.compile(r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d{1,3})?")
 _LABEL_SETS = [{"yes", "no"}, {"true", "false"}, {"valid", "invalid"}, {"entailment", "contradiction", "neutral"}]
 _BBEH_PREFIXES = ("The answer is:", "The final answer is ", "The final answer is: ", "The answer is ")
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -91,7 +93,7 @@ def _number_or_text(text: str) -> float | str:
 def test_of_time(target: Any, response: str) -> Grade:
     """The reply's last object that has the label's keys, with 2, 2.0 and "2" alike. Its explanation is ignored."""
     gold = _comparable(_label(target))
-    objects = (dict(part.pairs) for part in scan(response) if isinstance(part, Found) and part.closed)
+    objects = (as_json(part.pairs) for part in scan(response) if isinstance(part, Found) and part.closed)
     keyed = [{key.lower(): value for key, value in each.items()} for each in objects]
     answers = [{key: each[key] for key in gold} for each in keyed if gold.keys() <= each.keys()]
     return Grade(_comparable(answers[-1]) == gold, str(answers[-1])) if answers else UNREAD
@@ -108,10 +110,15 @@ def _label(target: Any) -> dict[str, Any]:
         raise UserError(f"the label is not an object: {brief(target)}") from None
 
 
+def _order(value: Any) -> tuple[bool, Any]:
+    return (True, value) if isinstance(value, Decimal) else (False, str(value))
+
+
 def _comparable(value: Any, key: str = "") -> Any:
     if isinstance(value, dict):
         return {str(name).lower(): _comparable(each, name) for name, each in value.items()}
     if isinstance(value, list | tuple):
         items = [_comparable(each) for each in value]
-        return sorted(items, key=str) if key == "unordered_list" else items
-    return _number_or_text(_folded(str(value)))
+        return sorted(items, key=_order) if key == "unordered_list" else items
+    text = _folded(str(value))
+    return Decimal(text) if _NUMBER.fullmatch(text) else text

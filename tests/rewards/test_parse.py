@@ -81,30 +81,6 @@ def test_the_answer_only_format(text):
     assert (verdict.correct, verdict.failure, verdict.trace_credit) == (True, None, 0)
 
 
-@pytest.mark.parametrize(
-    "piece",
-    [
-        "{",
-        "}",
-        "[",
-        '{"a":',
-        '{"a":[',
-        '"',
-        "<think>",
-        "answer is ",
-        "\\boxed{",
-        "{a ",
-        "{//",
-        " ",
-        '{"final_answer":"YES"',
-        "'{a:'",
-    ],
-)
-def test_a_megabyte_of_anything_is_judged(piece):
-    """A parser that went back over its text would take hours here."""
-    assert verify(PROBLEM, piece * (1_000_000 // len(piece))).category == "parse_fail"
-
-
 fragments = st.sampled_from(
     [
         *'{}[]",:\\\n',

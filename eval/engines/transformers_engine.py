@@ -16,6 +16,7 @@ from torch import Tensor
 
 from tracegym.core.errors import UserError
 from tracegym.core.models import keep_freed_memory, loading
+from tracegym.eval.engines.attention import fold_heads
 from tracegym.eval.engines.engine import Adapter, Request
 from tracegym.eval.engines.local import LocalEngine
 
@@ -36,6 +37,7 @@ class TransformersEngine(LocalEngine):
                 self.model, dtype=self.dtype, device_map=place, **self.source
             )
         keep_freed_memory()
+        fold_heads(model)
         # On a CPU, a bfloat16 product with a slice of the hidden states is hundreds of times slower.
         model.get_output_embeddings().register_forward_pre_hook(
             lambda _, inputs: inputs[0].clone(memory_format=torch.contiguous_format)

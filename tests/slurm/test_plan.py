@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from support.commands import ROOT, run
+from support.commands import ROOT, reference_data, run
 from support.training import EASY, recipe, write_yaml
-from tracegym.core.files import read_config
+from tracegym.core.configs import read_config
 from tracegym.slurm.grid import cells, read_sweep
 
 pytestmark = pytest.mark.slow
@@ -107,6 +107,13 @@ def test_the_shipped_sweeps_are_sound(dry_run, tmp_path, name, count, starts):
     assert (stages.count("train"), stages.count("warm")) == (count, starts)
     for script, gpus in [("train", True), ("eval", True), ("report", False)]:
         assert ("--gres=gpu:1" in (tmp_path / "out" / "scripts" / f"{script}.sbatch").read_text()) == gpus
+
+
+def test_the_published_study_is_sound(dry_run, tmp_path, monkeypatch):
+    (tmp_path / "data").symlink_to(reference_data("benchmarks"))
+    monkeypatch.chdir(tmp_path)
+    assert "All 12 cells" in dry_run("configs/sweeps/cpu-study.yaml").ok().err
+    assert [path.stem for path in (tmp_path / "out" / "configs" / "warm").iterdir()] == ["warm_start"]
 
 
 @pytest.mark.parametrize(

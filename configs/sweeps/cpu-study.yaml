@@ -14,7 +14,7 @@ train:
   per_device_train_batch_size: 32  # 8 problems, 4 replies each
   num_generations: 4
   max_completion_length: 80
-  learning_rate: 2e-4
+  learning_rate: 2e-4  # As published. It is too noisy for so small a batch; see the page.
   lr_scheduler_type: constant_with_warmup
   warmup_steps: 2
   scale_rewards: none

@@ -78,10 +78,11 @@ def test_yaml_reads_as_people_mean_it(tmp_path):
         read_config(file)
 
 
-def test_a_setting_takes_a_decimal_comma_unless_it_may_group_thousands():
-    assert [convert(each, float) for each in ("0,001", "2,5", "1,5e-3", "1234,567")] == [0.001, 2.5, 0.0015, 1234.567]
-    with pytest.raises(UserError, match="must be a number, not '1,000'"):
-        convert("1,000", float)
+def test_a_setting_takes_a_decimal_comma_only_where_it_can_be_nothing_else():
+    assert [convert(each, float) for each in ("0,001", "1,5e-3")] == [0.001, 0.0015]
+    for doubtful in ("1,000", "10,45", "2,5", "1234,567"):
+        with pytest.raises(UserError, match=f"must be a number, not '{doubtful}'"):
+            convert(doubtful, float)
 
 
 def test_a_config_extends_another_and_flags_override_both(tmp_path):

@@ -17,7 +17,8 @@ from tracegym.core.errors import UserError, brief, located, unknown
 T = TypeVar("T")
 
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
-_DECIMAL_COMMA = re.compile(r"\s*[-+]?(?![1-9]\d{0,2},\d{3}\s*$)\d+,\d+([eE][-+]?\d+)?\s*")  # But 1,000 is in doubt.
+# Other commas are in doubt: 1,000 may group thousands, and 10,45 may be meant as a list.
+_DECIMAL_COMMA = re.compile(r"\s*[-+]?(0,\d+|\d+,\d+[eE][-+]?\d+)\s*")
 _NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", dict: "a mapping"}
 
 

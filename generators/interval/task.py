@@ -56,6 +56,7 @@ class Interval(Task):
         "planted", "ours, the paper's Algorithms 1 and 2, or two routes that need the composition table"
     )
     question: Literal["yes_no", "which"] = knob("yes_no", "ask whether a relation holds, or which one does")
+    facts: Literal["shuffled", "ordered"] = knob("shuffled", "ordered states each chain link by link, for learning")
     open: float = knob(0.0, "the share of questions that the facts leave open", low=0, high=1)
     density: float = knob(0.5, "the share of all pairs that facts state (rho)", low=0.01, high=0.99)
     slack: int = knob(2, "how far the number of facts may stray from that (Delta)", low=0, high=1000)
@@ -71,6 +72,8 @@ class Interval(Task):
         object.__setattr__(self, "relations", _in_standard_form(self.relations))
         if self.sampler == "paper" and (self.hops or self.open):
             raise UserError(f"the paper's sampler cannot set {'hops' if self.hops else 'open'}; use sampler planted")
+        if self.sampler == "paper" and self.facts == "ordered":
+            raise UserError("the paper's sampler lays no chain, so its facts have no order; use sampler planted")
         if self.sampler == "deep":
             self._set_up_deep()
         if self.difficulty is None:
@@ -147,20 +150,24 @@ class Interval(Task):
         proof: list[Claim] | None = None,
         hops: int | None = None,
     ) -> IntervalProblem:
-        """Give a graph names, an order and directions that say nothing about its timeline."""
+        """Give a graph names and, unless its facts are `ordered`, an order and directions that hide its timeline."""
         allowed = self.target.relations
+        shuffled = self.facts == "shuffled"
         draw = rng.random
 
         def from_either_end(u: int, relation: int, v: int) -> Fact:
             """By a coin, unless the knobs allow the relation from one end only."""
             other = converse(relation)
-            if other & allowed and (not relation & allowed or draw() < 0.5):
+            if other & allowed and (not relation & allowed or (shuffled and draw() < 0.5)):
                 return v, other, u
             return u, relation, v
 
         stated = [from_either_end(*fact) for fact in facts]
-        stated.sort(key=lambda _: draw())
         lhs, _, rhs = question
+        if shuffled:
+            stated.sort(key=lambda _: draw())
+        elif proof:
+            proof = [_facing(rhs, step) for step in proof]
         question = (lhs, ANY, rhs) if self.question == "which" else from_either_end(*question)
         names = draw_names(rng, self._size, self.prompt)
         options = deep.TRUTHS if self.sampler == "deep" else ALL
@@ -261,6 +268,13 @@ class Interval(Task):
             if self._works(dataclasses.replace(self.target, relations=allowed | added), self.hops):
                 return NAME[added]
         return None
+
+
+def _facing(goal: int, step: Claim) -> Claim:
+    """A step in the direction of ordered facts. Our samplers number a chain's events from its start, but for `goal`."""
+    u, relations, v = step
+    faces_back = u == goal or (v != goal and v < u)
+    return (v, converse(relations), u) if faces_back else step
 
 
 def _in_standard_form(names: Sequence[str]) -> tuple[str, ...]:

@@ -28,6 +28,8 @@ VARIANTS = [(name, {}) for name in families()] + [
     ("interval", {"alpha": 1.5}),
     ("interval", {"sampler": "deep"}),
     ("interval", {"sampler": "deep", "hops": 4, "question": "which"}),
+    ("interval", {"facts": "ordered", "hops": 4}),
+    ("interval", {"facts": "ordered", "sampler": "deep"}),
     ("dfa", {"question": "accept", "states": 7, "alphabet": 3}),
     ("dfa", {"table": "random"}),
     ("nfa", {"question": "accept"}),

@@ -43,7 +43,21 @@ def facts_on(route, problem):
     return [fact for fact in problem["facts"] if {fact[0], fact[2]} <= set(route)]
 
 
-@pytest.mark.parametrize("knobs", [{"hops": 2}, {"hops": 3}, {"hops": 5}, {"hops": 3, "difficulty": 130}], ids=str)
+@pytest.mark.parametrize("hops", [2, 3, 4])
+def test_ordered_facts_follow_each_route_in_turn_and_the_steps_face_the_same_way(hops):
+    for record in draw(25, hops=hops, facts="ordered"):
+        routes = routes_of(record["problem"])
+        links = [link for route in routes for link in itertools.pairwise(route)]
+        assert [(u, v) for u, _, v in record["problem"]["facts"]] == links
+        forward = [pair for route in routes for pair in itertools.combinations(route, 2)]
+        assert all((step["lhs"], step["rhs"]) in forward for step in record["trace"])
+
+
+@pytest.mark.parametrize(
+    "knobs",
+    [{"hops": 2}, {"hops": 3}, {"hops": 5}, {"hops": 3, "difficulty": 130}, {"hops": 3, "facts": "ordered"}],
+    ids=str,
+)
 def test_two_routes_settle_the_pair_and_neither_does_alone(knobs):
     for record in draw(25, **knobs):
         problem = record["problem"]

@@ -199,3 +199,16 @@ def test_there_are_49_graphs_of_three_events(cli):
     cli("generate", "interval", "--sampler", "paper", "--difficulty", 10, "--distinct", "--count", 50).refused(
         "only 49"
     )
+
+
+def test_ordered_facts_begin_with_the_chain_and_keep_to_the_allowed_relations():
+    stream = Stream(make_task("interval", facts="ordered", hops=3))
+    for problem in (stream[index]["problem"] for index in range(30)):
+        lhs, _, rhs = problem["question"]
+        chain = problem["facts"][:3]
+        assert [fact[0] for fact in chain] + [rhs] == [lhs] + [fact[2] for fact in chain]
+    stream = Stream(make_task("interval", facts="ordered", relations="before,meets,during"))
+    stated = {fact[1] for index in range(30) for fact in stream[index]["problem"]["facts"]}
+    assert stated == {"before", "meets", "during"}
+    with pytest.raises(UserError, match="no order"):
+        make_task("interval", facts="ordered", sampler="paper")

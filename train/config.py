@@ -54,10 +54,14 @@ class WarmStart:
     gradient_accumulation_steps: int = knob(1, "batches in a step", low=1)
     seed: int | None = knob(None, "unset, the run's seed", low=0, high=2**32 - 1)
     tasks: Any = knob(None, "unset, the run's tasks at all their levels")
+    steps_per_level: int | None = knob(None, "go through the levels in order; unset, draw from all", low=1)
     output_dir: str | None = knob(None, "a folder that runs can share; unset, warm_start/ in the run folder")
 
     def __post_init__(self) -> None:
         check_fields(self)
+
+    def curriculum(self) -> CurriculumOptions:
+        return CurriculumOptions("schedule", self.steps_per_level) if self.steps_per_level else CurriculumOptions()
 
 
 @dataclass(frozen=True)
@@ -313,6 +317,9 @@ def _check_together(config: Config) -> None:
     if config.own.credit == "step":
         with located("credit"):
             check_step_credit(config.rewards, config.grpo)
+    if config.warm_start:
+        with located("warm_start: steps_per_level"):
+            config.warm_start.curriculum().check(config.warm_start_ladders())
     if config.own.warm_start_only and not config.warm_start:
         raise UserError("warm_start_only: the config has no warm_start")
     if config.own.method == "sft":

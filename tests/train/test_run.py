@@ -237,6 +237,26 @@ def test_the_family_in_the_docs_trains_from_its_own_package(tiny_model, tmp_path
     assert not same_weights(tmp_path / "run", tmp_path / "run" / "warm_start")
 
 
+def test_a_warm_start_can_go_through_its_levels_in_order(cli, tiny_model, tmp_path, monkeypatch):
+    from tracegym.train.trl_adapter.trainers import SupervisedTrainer
+
+    lengths = []
+    loss = SupervisedTrainer.compute_loss
+
+    def note_lengths(trainer, model, inputs, **options):
+        lengths.append(set((inputs["labels"] != -100).sum(dim=1).tolist()))
+        return loss(trainer, model, inputs, **options)
+
+    monkeypatch.setattr(SupervisedTrainer, "compute_loss", note_lengths)
+    start = {"max_steps": 7, "steps_per_level": 2, "per_device_train_batch_size": 4}
+    tasks = [{"task": "dfa", "prompt": "terse", "reply": "lines", "levels": [1, 2, 3]}]
+    train(recipe(tiny_model, tmp_path, tasks=tasks, warm_start=start, warm_start_only=True, max_completion_length=20))
+    assert lengths == [{3 * steps + 3} for steps in (1, 1, 2, 2, 3, 3, 3)]  # Three words a step, the answer, the end.
+
+    config = write_yaml(tmp_path / "flat.yaml", recipe(tiny_model, tmp_path / "flat", warm_start=start))
+    cli("train", "--config", config, "--dry-run").refused("steps_per_level", "needs a task with levels")
+
+
 def test_a_long_warm_start_makes_only_the_lessons_that_it_has_reached(tiny_model, tmp_path, monkeypatch):
     from tracegym.models.renderer import Renderer
     from tracegym.train.trl_adapter.trainers import SupervisedTrainer

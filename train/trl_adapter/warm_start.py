@@ -30,9 +30,11 @@ def warm_start(config: Config, renderer: Renderer, requests: StopRequests) -> Ru
             log.info("Continuing the warm start in %s.", folder.adapter)
             return folder
         args = _arguments(config, warm, folder)
-        lessons = Lessons(config.warm_start_ladders(), renderer, warm.target, args.seed)
-        count = warm.max_steps * warm.per_device_train_batch_size * warm.gradient_accumulation_steps * args.world_size
-        on_first_process(lambda: note_origins(config, folder, None, lessons.curriculum, lessons.numbers(count)))
+        per_step = warm.per_device_train_batch_size * warm.gradient_accumulation_steps * args.world_size
+        ladders = config.warm_start_ladders()
+        lessons = Lessons(ladders, renderer, warm.target, args.seed, curriculum=warm.curriculum(), per_step=per_step)
+        numbers = lessons.numbers(warm.max_steps * per_step)
+        on_first_process(lambda: note_origins(config, folder, None, lessons.curriculum, numbers))
         on_first_process(lambda: set_aside_damaged_checkpoints(folder))
         trainer = supervised_trainer(config, args, lessons, config.first_weights(), folder)
         Monitor(folder, "warm start").attach(trainer)
@@ -54,4 +56,6 @@ def _arguments(config: Config, warm: WarmStart, folder: RunFolder) -> trl.SFTCon
         "save_steps": 100,
         "save_total_limit": 1,
     }
+    if warm.steps_per_level:  # The trainer would shuffle the lessons.
+        own["train_sampling_strategy"] = "sequential"
     return supervised_arguments(config, inherited | own)

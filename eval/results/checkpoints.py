@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tracegym.eval.results.paths import checkpoints_folder
+from tracegym.eval.results.paths import checkpoints_folder, results_in
 from tracegym.eval.results.store import owner
 
 
@@ -12,7 +12,7 @@ def results_by_step(results: Path) -> dict[int, Path]:
     if "step" not in last:
         return {}
     found = {}
-    for path in checkpoints_folder(results).glob("*.jsonl"):
+    for path in results_in(checkpoints_folder(results)):
         earlier = owner(path)
         if earlier.get("run_id") == last.get("run_id") and earlier.get("step", last["step"]) < last["step"]:
             found[earlier["step"]] = path

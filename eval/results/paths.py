@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from tracegym.core.files import GZIP
+
 SUMMARY_SUFFIX = ".summary.json"
 CHECKPOINTS = "checkpoints"
 
@@ -16,8 +18,17 @@ def results_file(folder: Path, name: str) -> Path:
     return folder / f"{file_name(name)}.jsonl"
 
 
+def results_in(folder: Path) -> list[Path]:
+    return sorted([*folder.glob("*.jsonl"), *folder.glob(f"*.jsonl{GZIP}")])
+
+
+def stem(results: Path) -> str:
+    """`a` for `a.jsonl`, and for `a.jsonl.gz`."""
+    return Path(results.name.removesuffix(GZIP)).stem
+
+
 def summary_file(results: Path) -> Path:
-    return results.with_suffix(SUMMARY_SUFFIX)
+    return results.with_name(stem(results) + SUMMARY_SUFFIX)
 
 
 def responses_file(results: Path) -> Path:
@@ -30,4 +41,4 @@ def lock_file(path: Path) -> Path:
 
 def checkpoints_folder(results: Path) -> Path:
     """Where the results of a run's earlier steps lie."""
-    return results.parent / CHECKPOINTS / results.stem
+    return results.parent / CHECKPOINTS / stem(results)

@@ -11,7 +11,7 @@ from tracegym.core.errors import UserError, brief, located
 from tracegym.core.files import check_format, read_json
 from tracegym.core.tables import read_label, read_mark, read_rows
 from tracegym.eval.results.metrics import has_metric, mark
-from tracegym.eval.results.paths import summary_file
+from tracegym.eval.results.paths import stem, summary_file
 from tracegym.eval.results.records import OWNER_FIELDS, RESULT_FORMAT, Owner, Result, Summary
 
 CORRECT = ("correct", "verification_final")
@@ -38,7 +38,7 @@ def owner(path: Path) -> Owner:
     where, row = first
     check_format(where, row, RESULT_FORMAT)
     fields = {name: row[name] for name in OWNER_FIELDS if row.get(name) not in (None, "")}
-    fields["run"] = str(fields.get("run", path.stem)).strip()
+    fields["run"] = str(fields.get("run", stem(path))).strip()
     return cast(Owner, fields)
 
 

@@ -1,3 +1,4 @@
+import gzip
 import io
 import json
 import random
@@ -101,3 +102,12 @@ def test_standard_input(monkeypatch, encoding):
 def test_a_file_that_no_one_encoding_fits_is_refused_and_not_garbled(read, content):
     with pytest.raises(UserError, match=r"file, line 2: this is not UTF-.*save all of it as UTF-8"):
         read(content)
+
+
+def test_a_gzipped_file_reads_as_its_text_and_a_cut_one_is_refused(tmp_path):
+    packed = gzip.compress("café\r\nb\n".encode("utf-16"))
+    (path := tmp_path / "any name").write_bytes(packed)
+    assert list(read_lines(path)) == ["café\n", "b\n"]
+    path.write_bytes(packed[:-6])
+    with pytest.raises(UserError, match="not a whole gzip file"):
+        list(read_lines(path))

@@ -1,4 +1,4 @@
-"""The commands that make results: `eval`, `grade`, `regrade` and `import`."""
+"""The commands that make results: `eval`, `grade`, `regrade`, `import` and `archive`."""
 
 import sys
 from collections.abc import Sequence
@@ -73,3 +73,14 @@ def import_logs(argv: Sequence[str]) -> None:
 
     columns = harness_logs.import_logs(arguments.results, arguments.logs, arguments.metric)
     say(f"Added {', '.join(columns)} to {arguments.results}.")
+
+
+def archive(argv: Sequence[str]) -> None:
+    from tracegym.eval.archive import archive_results
+
+    parser = Parser("archive", "Copy results and their checkpoints', gzipped and without questions or replies.")
+    parser.add_argument("files", metavar="FILE", type=Path, nargs="+", help="the results of one model each")
+    parser.option("out", "the folder for the copies", type=Path, required=True)
+    arguments = parser.read(argv)
+    written = archive_results(arguments.files, arguments.out)
+    say(f"Wrote {len(written)} files to {arguments.out}.")

@@ -35,13 +35,14 @@ COMMANDS = {
     "eval": Command("cli.evaluate", "evaluate", "evaluate a model and its adapters on benchmarks"),
     "grade": Command("cli.evaluate", "grade", "judge replies to a public benchmark"),
     "regrade": Command("cli.evaluate", "regrade", "grade the replies in results files again, without any model"),
+    "archive": Command("cli.evaluate", "archive", "copy results without their replies, small enough to publish"),
     "report": Command("cli.reports", "report", "make the TRACE tables and figures from results"),
     "transfer": Command("cli.reports", "transfer", "compare runs with their baseline, benchmark by benchmark"),
     "view": Command("cli.look", "view", "write one page of curves, transfer, the profile and the replies"),
     "try": Command("cli.look", "try_run", "show a run's and its baseline's replies to one problem"),
     "import": Command("cli.evaluate", "import_logs", "add lm-evaluation-harness's logs to results"),
     "delean": Command("cli.delean", "main", "capability profiles: annotate, profile, assess"),
-    "sweep": Command("cli.sweep", "main", "train and evaluate a grid, on SLURM or here: also status, cancel"),
+    "sweep": Command("cli.sweep", "main", "train and evaluate a grid, on SLURM or here: also status, cancel, merge"),
     "release": Command("cli.release", "main", "write a checked adapter folder with its model card"),
 }
 

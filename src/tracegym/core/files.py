@@ -1,5 +1,6 @@
 """Our own files: strict UTF-8 JSON, written whole or not at all."""
 
+import gzip
 import json
 import os
 import shutil
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from tracegym.core.errors import UserError
+
+GZIP = ".gz"
 
 Record = dict[str, Any]
 """An object whose keys are open, such as a row of a user's file."""
@@ -110,9 +113,12 @@ def write_records(path: str | Path | None, records: Iterable[Mapping[str, object
     lines = json_lines(records)
     if path in (None, "-"):
         sys.stdout.writelines(lines)
-        return
-    with whole_file(str(path)) as partial, partial.open("w", encoding="utf-8") as file:
-        file.writelines(lines)
+    elif str(path).lower().endswith(GZIP):
+        with whole_file(str(path)) as partial:  # With no time in it, the same records give the same bytes.
+            partial.write_bytes(gzip.compress("".join(lines).encode(), mtime=0))
+    else:
+        with whole_file(str(path)) as partial, partial.open("w", encoding="utf-8") as file:
+            file.writelines(lines)
 
 
 def publish(staged: Path, final: Path) -> None:

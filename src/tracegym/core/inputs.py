@@ -1,8 +1,10 @@
 """Read users' files, however they were saved."""
 
+import gzip
 import io
 import json
 import sys
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from tracegym.core.files import Record, reading
 from tracegym.core.json_values import json_values
 
 LONGEST_REPLY = 10_000_000
+_GZIP_MARK = b"\x1f\x8b"
 _BYTE_ORDER_MARK = "\ufeff"
 
 PlacedRow = tuple[str, Record]
@@ -19,11 +22,20 @@ PlacedRow = tuple[str, Record]
 
 
 def read_lines(path: str | Path) -> Iterator[str]:
-    """The lines of a text file in UTF-8, UTF-16 or Windows-1252. The path `-` is standard input."""
+    """The lines of a text file in UTF-8, UTF-16 or Windows-1252, perhaps gzipped. `-` is standard input."""
     with reading(path):
         content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    if content.startswith(_GZIP_MARK):
+        content = _unzipped(path, content)
     for line in io.TextIOWrapper(io.BytesIO(content), _encoding(_name(path), content)):
         yield line.removeprefix(_BYTE_ORDER_MARK)  # On every line, since files get joined end to end.
+
+
+def _unzipped(path: str | Path, content: bytes) -> bytes:
+    try:
+        return gzip.decompress(content)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{_name(path)}: not a whole gzip file ({error})") from None
 
 
 def _encoding(name: str, content: bytes) -> str:

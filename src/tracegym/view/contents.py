@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tracegym.core.errors import UserError
 from tracegym.core.runs import RunFolder
-from tracegym.eval.results.paths import SUMMARY_SUFFIX
+from tracegym.eval.results.paths import SUMMARY_SUFFIX, results_in, summary_file
 from tracegym.eval.results.store import owner, read_results
 
 
@@ -41,8 +41,8 @@ def find_studies(folder: Path) -> list[Study]:
 def _results_in(folder: Path) -> list[Path]:
     """A folder may hold other tables too."""
     files = []
-    for path in sorted([*folder.glob("*.jsonl"), *folder.glob("*.csv")]):
-        if path.with_suffix(SUMMARY_SUFFIX).exists():
+    for path in sorted([*results_in(folder), *folder.glob("*.csv")]):
+        if summary_file(path).exists():
             files.append(path)
             continue
         with suppress(UserError, StopIteration):

@@ -1,7 +1,7 @@
 """Plan a sweep for a site, and send it to SLURM, or to this machine where there is none."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,8 +13,9 @@ from tracegym.slurm.cluster import max_array_size
 from tracegym.slurm.scripts import Scripts, scripts_folder
 from tracegym.slurm.site import Site, read_site
 from tracegym.slurm.submit import submission_script, submit
-from tracegym.slurm.watch import live_jobs_if_any
+from tracegym.slurm.watch import refuse_live_jobs
 from tracegym.sweep.grid import Sweep, read_sweep
+from tracegym.sweep.parts import units_of_part
 from tracegym.sweep.state import LOCK, Unit, read_state
 
 if TYPE_CHECKING:
@@ -22,7 +23,14 @@ if TYPE_CHECKING:
 
 
 def dispatch(
-    file: str, flags: Mapping[str, object], out: Path | None, main: Main, *, dry_run: bool, local: bool
+    file: str,
+    flags: Mapping[str, object],
+    out: Path | None,
+    main: Main,
+    *,
+    dry_run: bool,
+    local: bool,
+    part: Sequence[str] = (),
 ) -> bool:
     """Start what the sweep in `file` is missing. False means that it ran on this machine, and some of it failed.
 
@@ -39,9 +47,11 @@ def dispatch(
     read_state(out, new=True)  # Refuse a folder of other files before a lock is put in it.
     with locked(out / LOCK, out), located(file):
         plan = _plan(sweep, site, out, download=not dry_run)
+        with located("--part"):
+            units = units_of_part(plan.state, plan.inputs, part)
         if here:
-            return _run_here(plan, site, main)
-        _send_to_slurm(plan, site, dry_run=dry_run)
+            return _run_here(plan, units, site, main)
+        _send_to_slurm(plan, units, site, dry_run=dry_run)
         return True
 
 
@@ -58,20 +68,19 @@ def _plan(sweep: Sweep, site: Site, out: Path, *, download: bool) -> "Plan":
     return plan
 
 
-def _run_here(plan: "Plan", site: Site, main: Main) -> bool:
+def _run_here(plan: "Plan", units: Set[Unit], site: Site, main: Main) -> bool:
     from tracegym.sweep.local import run_here
 
-    if live_jobs_if_any(plan.state):
-        raise UserError(f"the sweep has live jobs on SLURM; wait, or run: tracegym sweep cancel {plan.state.out}")
-    return run_here(plan, site.machines, main)
+    refuse_live_jobs(plan.state)
+    return run_here(plan, units, site.machines, main)
 
 
-def _send_to_slurm(plan: "Plan", site: Site, *, dry_run: bool) -> None:
+def _send_to_slurm(plan: "Plan", units: Set[Unit], site: Site, *, dry_run: bool) -> None:
     from tracegym.sweep.report import remove_outdated_reports
 
     state = plan.state
     scripts = Scripts(plan.sweep, state, site, plan.evaluation.tensor_parallel_size, plan.report_gpus())
-    missing = state.missing()
+    missing = [unit for unit in state.missing() if unit in units]
     _write(plan, scripts, missing)
     if dry_run:
         sound = f"All {len(plan.cells)} cells are sound."
@@ -81,7 +90,7 @@ def _send_to_slurm(plan: "Plan", site: Site, *, dry_run: bool) -> None:
     sent = submit(scripts, missing)
     say(
         f"Submitted {len(sent)} jobs, with the report after them; "
-        f"{len(missing) - len(sent)} are live already, and {len(state.units) - len(missing)} are done. "
+        f"{len(missing) - len(sent)} are live already, and {len(units) - len(missing)} are done. "
         f"To watch: tracegym sweep status {state.out}"
     )
 

@@ -52,6 +52,11 @@ def live_jobs_if_any(state: State) -> LiveJobs:
         return {}
 
 
+def refuse_live_jobs(state: State) -> None:
+    if live_jobs_if_any(state):
+        raise UserError(f"the sweep has live jobs on SLURM; wait, or run: tracegym sweep cancel {state.out}")
+
+
 def current_statuses(state: State) -> list[Status]:
     """Where the sweep stands, whether it runs on SLURM, on this machine, or not at all."""
     jobs = live_jobs_if_any(state)

@@ -21,7 +21,10 @@ from tracegym.integrations import verl
 from tracegym.rewards.functions import REWARDS
 
 PINNED = Path(__file__).with_name("surface.txt")
-SUBCOMMANDS = [f"sweep {name}" for name in ("status", "cancel", "report")] + ["delean profile", "delean assess"]
+SUBCOMMANDS = [f"sweep {name}" for name in ("status", "cancel", "report", "merge")] + [
+    "delean profile",
+    "delean assess",
+]
 BY_CONFIG = ("train", "eval", "delean")  # Their flags are the keys of their configs.
 
 

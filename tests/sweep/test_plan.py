@@ -46,6 +46,27 @@ def test_names_are_readable_and_survive_a_change_of_grid(sweep):
     assert set(first) < set(names(sweep(dict(reversed(grid.items())) | {"seed": [2, 1, 0]})))
 
 
+def test_an_arm_sets_several_keys_and_goes_through_the_grid(sweep):
+    arms = {"plain": None, "sft": {"method": "sft", "learning_rate": 0.5, "warm_start.max_steps": 3}}
+    config = sweep({"seed": [0, 1]}, {"warm_start": {"seed": 4}}, arms=arms, exclude=[{"arms": "plain", "seed": 1}])
+    found = {cell.name: cell.values for cell in cells(read_sweep(str(config), {}))}
+    assert list(found) == ["plain-seed0", "sft-seed0", "sft-seed1"]
+    changed = {key: value for key, value in found["sft-seed1"].items() if found["plain-seed0"].get(key) != value}
+    assert changed == {"method": "sft", "learning_rate": 0.5, "warm_start": {"seed": 4, "max_steps": 3}, "seed": 1}
+    assert names(sweep(None, arms=arms)) == ["plain", "sft"]
+
+
+def test_arms_can_extend_files_and_give_their_name_to_a_warm_start(sweep, dry_run, tmp_path):
+    write_yaml(tmp_path / "long.yaml", {"warm_start": {"max_steps": 9}})
+    arms = {"long-a": "long.yaml", "long-b": {"extends": "long.yaml", "beta": 0.1}, "short": {"warm_start": True}}
+    dry_run(sweep(None, arms=arms)).ok()
+    planned = {path.stem: read_config(path)["warm_start"] for path in (tmp_path / "out/configs/warm").iterdir()}
+    assert {name: each.get("max_steps") for name, each in planned.items()} == {
+        "warm_start-long": 9,
+        "warm_start-short": None,
+    }
+
+
 @pytest.mark.parametrize(("words", "count"), [("[0, 1]", 2), (["0", "1"], 2), ("0", 1)])
 def test_an_axis_can_be_given_as_a_flag(sweep, words, count):
     found = cells(read_sweep(str(sweep({"seed": [7]})), {"grid.seed": words}))
@@ -64,6 +85,9 @@ def test_an_axis_can_be_given_as_a_flag(sweep, words, count):
         ({"seed": [0]}, {"exclude": [{"seed": 1}]}, ["exclude", "value of seed"]),
         ({"seed": [0]}, {"exclude": [{"seed": 0}]}, ["leaves no cell"]),
         ({"seed": list(range(200)), "lora_r": list(range(1, 200))}, {}, ["39800 cells"]),
+        ({"seed": [0]}, {"arms": {"a": {"seed": 1}}}, ["arms: a: seed", "the grid sets it too"]),
+        ({"seed": [0]}, {"arms": {"a": {"output_dir": "b"}}}, ["arms: a: output_dir", "the sweep sets it"]),
+        ({"seed": [0]}, {"arms": {"a": "accuracy"}}, ["arms: a"]),
         ({"seed": [0]}, {"eval": {"benchmarks": ["gsm8"]}}, ["gsm8k"]),
     ],
 )

@@ -1,9 +1,10 @@
 """Train and evaluate every cell of a grid, then report. Submitting again does only what is missing or failed.
 
-  tracegym sweep CONFIG [--site FILE] [--out DIR] [--dry-run] [--local]
+  tracegym sweep CONFIG [--site FILE] [--out DIR] [--dry-run] [--local] [--part K/N | --part NAME ...]
   tracegym sweep status DIR [--json]
   tracegym sweep cancel DIR
   tracegym sweep report DIR
+  tracegym sweep merge DIR PART ...
 
 Any key of the config can be given as a flag too, as in --train.max_steps 500.
 """
@@ -18,14 +19,14 @@ from tracegym.core.flags import Parser
 from tracegym.core.options import describe_fields
 from tracegym.slurm.dispatch import dispatch
 from tracegym.slurm.site import Site
-from tracegym.slurm.watch import cancel, current_statuses
+from tracegym.slurm.watch import cancel, current_statuses, refuse_live_jobs
 from tracegym.sweep.grid import Sweep
 from tracegym.sweep.state import read_state
 from tracegym.sweep.status import status_table
 
 
 def main(argv: Sequence[str]) -> int | None:
-    subcommands = {"status": _status, "cancel": _cancel, "report": _report}
+    subcommands = {"status": _status, "cancel": _cancel, "report": _report, "merge": _merge}
     if argv and argv[0] in subcommands:
         return subcommands[argv[0]](argv[1:])
     return _start(argv)
@@ -38,9 +39,16 @@ def _start(argv: Sequence[str]) -> int:
     parser.option("out", "the sweep's folder (default: runs/sweeps/NAME)", type=Path)
     parser.option("dry-run", "check every cell and write the sbatch scripts, but submit nothing", action="store_true")
     parser.option("local", "run on this machine; the default where there is no sbatch", action="store_true")
+    parser.option("part", "do only one share of the cells, such as 2/3, or those named, such as 'sft-*'", nargs="+")
     arguments, flags = parser.read_with_knobs(argv)
     succeeded = dispatch(
-        arguments.config, flags, arguments.out, run_command, dry_run=arguments.dry_run, local=arguments.local
+        arguments.config,
+        flags,
+        arguments.out,
+        run_command,
+        dry_run=arguments.dry_run,
+        local=arguments.local,
+        part=arguments.part or (),
     )
     return 0 if succeeded else 1
 
@@ -68,6 +76,20 @@ def _report(argv: Sequence[str]) -> None:
     require("eval", "scipy", "matplotlib")
     from tracegym.sweep.report import report
 
+    report(state)
+
+
+def _merge(argv: Sequence[str]) -> None:
+    parser = _folder_parser("merge", "Copy in what other folders of the same sweep have done, and report on it all.")
+    parser.add_argument("parts", metavar="PART", type=Path, nargs="+", help="such a folder, which is left as it is")
+    arguments = parser.read(argv)
+    state = read_state(arguments.folder)
+    require("eval", "scipy", "matplotlib")
+    from tracegym.sweep.merge import merge
+    from tracegym.sweep.report import report
+
+    refuse_live_jobs(state)
+    merge(state, [read_state(part) for part in arguments.parts])
     report(state)
 
 

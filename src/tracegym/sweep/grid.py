@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 from tracegym.core.configs import find_config, parse_yaml
 from tracegym.core.errors import UserError, brief, located, unknown
@@ -15,7 +15,8 @@ from tracegym.core.runs import Settings
 from tracegym.sweep.labels import label_for, safe_label
 
 MOST_CELLS = 20_000
-_NAMED_FIRST = ("model_name_or_path", "tasks", "rewards")
+ARMS = "arms"
+_NAMED_FIRST = (ARMS, "model_name_or_path", "tasks", "rewards")
 _SET_BY_SWEEP = ("output_dir", "warm_start.output_dir", "warm_start_only", "dry_run")
 _RESERVED_NAMES = ("base", "warm_start")
 
@@ -32,6 +33,7 @@ class Sweep:
         None, "the training config: a file, or a mapping whose `extends` may name a file to start from"
     )
     grid: Settings | None = knob(None, "for each key of that config, a list of values or a mapping from label to value")
+    arms: Settings | None = knob(None, "by label, several keys that change together; each arm goes through the grid")
     exclude: list[Settings] | None = knob(None, "cells to leave out, each as some of their keys with a value or label")
     eval: Settings | None = knob(None, "the evaluation config, given as the training config is")
     accelerate: str | None = knob(None, "an accelerate config, for jobs of more than one process")
@@ -43,16 +45,18 @@ class Sweep:
         if isinstance(self.wandb, bool):
             object.__setattr__(self, "wandb", "online" if self.wandb else "off")
         check_fields(self)
-        for name in ("train", "grid", "eval"):
+        for name in ("train", "eval"):
             if not getattr(self, name):
                 raise UserError(f"{name}: a sweep needs one")
+        if not (self.grid or self.arms):
+            raise UserError("grid: a sweep needs one, or arms")
 
 
 @dataclass(frozen=True)
 class Cell:
     name: str
     labels: dict[str, str]
-    """By key of the grid."""
+    """By key of the grid. Its arm's is under `arms`."""
     values: Settings
     """Its whole training config."""
 
@@ -65,6 +69,9 @@ def read_sweep(file: str, flags: Mapping[str, object]) -> Sweep:
         for name in ("train", "eval"):
             with located(name):
                 values[name] = _read_section(values.get(name) or {}, path)
+        if values.get(ARMS):
+            with located(ARMS):
+                values[ARMS] = _with_files_read(convert(values[ARMS], dict), path)
         for name in ("site", "accelerate"):
             if values.get(name):
                 values[name] = str(find_config(str(values[name]), path))
@@ -73,8 +80,22 @@ def read_sweep(file: str, flags: Mapping[str, object]) -> Sweep:
 
 
 def _read_section(given: object, sweep_file: Path) -> Settings:
-    section = {"extends": given} if isinstance(given, str) else tidy_keys(convert(given, dict))
-    return extended(section, (sweep_file,))
+    return extended(_as_mapping(given), (sweep_file,))
+
+
+def _as_mapping(section: object) -> Settings:
+    return {"extends": section} if isinstance(section, str) else tidy_keys(convert(section, dict))
+
+
+def _with_files_read(arms: Settings, sweep_file: Path) -> dict[str, Settings]:
+    """A key with a dot stays as it is, to reach into the mapping that `train` has."""
+    read = {}
+    for label, given in arms.items():
+        with located(str(label)):
+            own = _as_mapping(given or {})
+            inherited = _read_section(own.pop("extends"), sweep_file) if "extends" in own else {}
+            read[label] = inherited | own
+    return read
 
 
 def _read_axis_flag(words: object) -> object:
@@ -87,7 +108,10 @@ def _read_axis_flag(words: object) -> object:
 
 def cells(sweep: Sweep) -> list[Cell]:
     """A name depends only on the cell's own values, so adding values or reordering the grid renames nothing."""
-    axes = _read_axes(tidy_keys(sweep.grid or {}))
+    grid = tidy_keys(sweep.grid or {})
+    with located(ARMS):
+        arms = _read_arms(sweep.arms or {}, grid)
+    axes = _read_axes(grid | {ARMS: arms} if arms else grid)
     with located("exclude"):
         exclusions = [_read_exclusion(rule, axes) for rule in sweep.exclude or []]
     found = []
@@ -101,10 +125,24 @@ def cells(sweep: Sweep) -> list[Cell]:
             raise UserError(f"grid: the name {name!r} is taken; give the values other labels")
         taken.add(name.lower())
         changes = {key: axes[key][label] for key, label in labels.items()}
-        found.append(Cell(name, labels, overridden(sweep.train or {}, changes)))
+        arm = cast(Settings, changes.pop(ARMS)) if arms else {}
+        found.append(Cell(name, labels, overridden(overridden(sweep.train or {}, arm), changes)))
     if not found:
         raise UserError("exclude: it leaves no cell")
     return found
+
+
+def _read_arms(given: Settings, grid: Settings) -> dict[str, Settings]:
+    arms = {}
+    for label, changes in given.items():
+        with located(str(label)):
+            arms[label] = tidy_keys(convert(changes, dict))
+            for key in arms[label]:
+                if key in _SET_BY_SWEEP:
+                    raise UserError(f"{key}: the sweep sets it")
+                if key in grid:
+                    raise UserError(f"{key}: the grid sets it too; take it out of one")
+    return arms
 
 
 def _read_axes(grid: Settings) -> dict[str, Axis]:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Set
 from dataclasses import dataclass
 
 from tracegym.core.errors import say, warn
@@ -17,11 +18,12 @@ from tracegym.sweep.state import STAGES, Unit
 _SLOW_IMPORTS = ("tracegym.train.preload", "tracegym.eval.evaluate", "tracegym.eval.engines.transformers_engine")
 
 
-def run_here(plan: Plan, machines: Machines, main: Main) -> bool:
-    """Do what is missing, and say whether the sweep is then whole. `main` takes the words of a `tracegym` command."""
+def run_here(plan: Plan, units: Set[Unit], machines: Machines, main: Main) -> bool:
+    """Do those units that are missing, and say whether all went well. `main` takes a `tracegym` command's words."""
     plan.write()
     state = plan.state
-    missing = sorted(state.missing(), key=lambda unit: STAGES.index(unit.stage))
+    missing = [unit for unit in state.missing() if unit in units]
+    missing.sort(key=lambda unit: STAGES.index(unit.stage))
     remove_outdated_reports(state, missing)
     say(f"Running {len(missing)} jobs on this machine. Their logs are in {state.out / 'logs'}.")
     import_once(_SLOW_IMPORTS)
@@ -32,7 +34,7 @@ def run_here(plan: Plan, machines: Machines, main: Main) -> bool:
                 warn(f"{unit.stage} of {unit.name} failed; see {state.log(unit)}")
             bar.update()
     os.environ.update(wandb_environment(plan.sweep))
-    return report(state)
+    return report(state, asked={unit.name for unit in units})
 
 
 def _slots(plan: Plan, machines: Machines) -> int:

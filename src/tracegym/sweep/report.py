@@ -1,7 +1,7 @@
 """A sweep's last job: the reports on whatever finished, with the names of what did not."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from pathlib import Path
 
 from tracegym.core.configs import read_config
@@ -25,8 +25,8 @@ LeftOut = dict[str, str]
 """The record in `reports/unfinished.json`: by name, why each cell, warm start, model or report is missing."""
 
 
-def report(state: State) -> bool:
-    """Write each base model's reports, and say whether the sweep is whole."""
+def report(state: State, asked: Set[str] | None = None) -> bool:
+    """Write each base model's reports, and say whether they hold all that was `asked` for: by default, everything."""
     left_out: LeftOut = {row["name"]: row["state"] for row in statuses(state, {}) if row["state"] != "done"}
     for model in state.names.values():  # Those that have left the grid too.
         _remove_reports_on(state, model)
@@ -40,9 +40,13 @@ def report(state: State) -> bool:
         evaluations = [unit for unit in evaluations if unit.name not in left_out]
         left_out |= _report_on(state, base, evaluations, _notes(left_out))
     write_json(state.out / REPORTS / "unfinished.json", left_out)
-    for note in _notes(left_out):
+    of_other_parts = set() if asked is None else {unit.name for unit in state.units} - asked
+    lacking = {name: reason for name, reason in left_out.items() if name not in of_other_parts}
+    for note in _notes(lacking):
         warn(note)
-    return not left_out
+    if len(lacking) < len(left_out):
+        say(f"{len(left_out) - len(lacking)} models of other parts are not in the reports yet.")
+    return not lacking
 
 
 def remove_outdated_reports(state: State, missing: Sequence[Unit]) -> None:

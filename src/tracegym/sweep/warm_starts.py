@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 
 from tracegym.core.configs import read_config
 from tracegym.sweep.checks import CheckedCell
+from tracegym.sweep.grid import ARMS
 from tracegym.sweep.labels import settings_key
 from tracegym.sweep.state import State
 from tracegym.train.config import COMPUTING_OPTIONS, Config, load_config
@@ -41,6 +43,9 @@ def _describe(sharing: Sequence[CheckedCell], varied: Sequence[str]) -> str:
     """A warm start is named by the labels that its cells have in common, and that other cells lack."""
     unshared = _varied_axes(sharing)
     labels = [sharing[0].labels[axis] for axis in varied if axis not in unshared]
+    if ARMS in unshared and ARMS in varied:  # That of the arms dfa-sft and dfa-step is warm_start-dfa.
+        words = zip(*(cell.labels[ARMS].split("-") for cell in sharing), strict=False)
+        labels = [alike[0] for alike in takewhile(lambda each: len(set(each)) == 1, words)] + labels
     return "-".join(["warm_start", *labels])
 
 

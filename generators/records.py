@@ -1,15 +1,10 @@
-"""A problem's record: its line in JSON Lines, its row in a table, and the way back to a live problem."""
+"""A problem's record: its line in JSON Lines, and its row in a table."""
 
-import json
 from collections.abc import Mapping
-from typing import Any, Generic, NotRequired, TypedDict, TypeVar
+from typing import Generic, NotRequired, TypedDict, TypeVar
 
 from tracegym.core.chat import Message
-from tracegym.core.errors import UserError
-from tracegym.core.options import convert
-from tracegym.generators.fields import Unchecked
-from tracegym.generators.registry import load_problem
-from tracegym.generators.task import Problem, Step
+from tracegym.generators.task import Step
 
 PROBLEM_FORMAT = 1
 
@@ -51,36 +46,3 @@ class ProblemRecord(Columns[str, Mapping[str, object], list[Step]]):
 FlatRow = Columns[str, str, str]
 """A row with the same column types for every task: `problem` and `trace` are JSON text."""
 ChatRow = Columns[list[Message], str, str]
-
-
-def load_record(record: Unchecked) -> Problem:
-    """The problem of a whole record or row, with the record's own proof and difficulty where they hold up.
-
-    An interval problem's givens do not say which of its proofs was planted, so `load_problem` may find another.
-    A trace that is no proof, or a difficulty that the givens cannot have, is passed over.
-    """
-    from tracegym.generators.interval.loading import as_recorded
-    from tracegym.generators.interval.problem import IntervalProblem
-
-    problem = load_problem(record["task"], _decoded(record, "problem"))
-    if type(problem) is not IntervalProblem:  # Any other problem has all that it needs in its `data`.
-        return problem
-    return as_recorded(problem, _claimed_difficulty(record), _decoded(record, "trace"))
-
-
-def _decoded(record: Unchecked, name: str) -> Any:
-    """A field that a table holds as JSON text. Text that is not JSON is left for its reader to refuse."""
-    value = record.get(name)
-    if not isinstance(value, str):
-        return value
-    try:
-        return json.loads(value)
-    except (ValueError, RecursionError):
-        return value
-
-
-def _claimed_difficulty(record: Unchecked) -> float | None:
-    try:
-        return float(convert(record.get("difficulty"), float))
-    except UserError:
-        return None

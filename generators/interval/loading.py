@@ -1,4 +1,4 @@
-"""Read and check an interval problem from its JSON, and what its record says beyond that."""
+"""Read and check an interval problem from its JSON."""
 
 from collections.abc import Sequence
 
@@ -6,10 +6,9 @@ from tracegym.core.errors import UserError, brief, located, unknown
 from tracegym.core.options import convert
 from tracegym.generators.fields import Names, Unchecked, field, label
 from tracegym.generators.interval.algebra import ALL, NAME, NAMES, read_relations, spell
-from tracegym.generators.interval.difficulty import ALPHA, HIGHEST_ALPHA, LOWEST_ALPHA, score
+from tracegym.generators.interval.difficulty import ALPHA, HIGHEST_ALPHA, LOWEST_ALPHA
 from tracegym.generators.interval.network import Fact, Network
 from tracegym.generators.interval.problem import IntervalProblem
-from tracegym.generators.interval.proof import Claim
 from tracegym.generators.interval.questions import ANY
 from tracegym.generators.interval.wording import WHICH
 
@@ -113,39 +112,3 @@ def _alpha(data: Unchecked) -> float:
         if not LOWEST_ALPHA <= alpha <= HIGHEST_ALPHA:
             raise UserError(f"must be from {LOWEST_ALPHA} to {HIGHEST_ALPHA}, not {alpha:g}")
     return alpha
-
-
-def as_recorded(problem: IntervalProblem, difficulty: float | None, trace: object) -> IntervalProblem:
-    """The problem with the difficulty and the proof that its record gives, each only if it holds up."""
-    return IntervalProblem(
-        problem.events,
-        problem.facts,
-        problem.question,
-        problem.network,
-        unsure=problem.unsure,
-        options=problem.options,
-        alpha=_alpha_behind(problem, difficulty),
-        proof=_checked_proof(problem, trace),
-    )
-
-
-def _alpha_behind(problem: IntervalProblem, difficulty: float | None) -> float:
-    """Release 0.1.0 did not store alpha. Its difficulty is believed if some alpha of two decimals gives just that."""
-    if problem.alpha != ALPHA or difficulty in (None, problem.difficulty):
-        return problem.alpha
-    relations = [relation for _, relation, _ in problem.facts]
-    for hundredths in range(100 * LOWEST_ALPHA, 100 * HIGHEST_ALPHA + 1):
-        if score(len(problem.events), relations, hundredths / 100) == difficulty:
-            return hundredths / 100
-    return problem.alpha
-
-
-def _checked_proof(problem: IntervalProblem, trace: object) -> list[Claim] | None:
-    """The trace's claims, if they are valid and settle the question with no idle step."""
-    if not isinstance(trace, list) or not all(isinstance(step, dict) for step in trace):
-        return None
-    steps = [dict(zip(problem.step_fields, _triple(step), strict=True)) for step in trace]
-    check = problem.check(steps)
-    if not (check.valid and check.complete) or check.idle_steps:
-        return None
-    return [claim for claim in map(problem.checker.read_step, steps) if claim]

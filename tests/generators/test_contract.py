@@ -15,8 +15,6 @@ from tracegym.generators import Stream, load_problem, make_task
 from tracegym.generators.audit import audit
 from tracegym.generators.automata.worded import worded
 from tracegym.generators.interval.algebra import NAMES
-from tracegym.generators.mixture import flat_row
-from tracegym.generators.records import load_record
 from tracegym.generators.registry import families, task_class
 from tracegym.rewards import verify
 
@@ -155,16 +153,15 @@ def test_a_false_or_missing_step_breaks_the_proof(name, knobs):
 @every_variant
 def test_a_record_gives_its_problem_back(name, knobs):
     for style in wordings(name):
-        for record, from_givens in problems(name, knobs | {"prompt": style}, 15):
-            for problem in (from_givens, load_record(record), load_record(flat_row(record))):
-                assert problem.data() == record["problem"]
-                assert problem.prompt(style, record["reply"]) == record["prompt"]
-                assert (problem.answer, problem.difficulty) == (record["answer"], record["difficulty"])
-                assert problem.details().items() <= record.items()
-                # The givens alone do not say which of several proofs was planted.
-                planted = name == "interval" and knobs.get("sampler") != "paper"
-                assert problem.trace() == record["trace"] or (planted and problem is from_givens)
-                assert judge(problem, problem.trace()).proved
+        for record, problem in problems(name, knobs | {"prompt": style}, 15):
+            assert problem.data() == record["problem"]
+            assert problem.prompt(style, record["reply"]) == record["prompt"]
+            assert (problem.answer, problem.difficulty) == (record["answer"], record["difficulty"])
+            assert problem.details().items() <= record.items()
+            # The givens alone do not say which of several proofs was planted.
+            planted = name == "interval" and knobs.get("sampler") != "paper"
+            assert problem.trace() == record["trace"] or planted
+            assert judge(problem, problem.trace()).proved
 
 
 @every_variant

@@ -1,11 +1,11 @@
 """Find a family by its name, an entry point or `module:Class`."""
 
-import importlib
 from collections.abc import Mapping
 from functools import cache
 
 from tracegym.core.errors import UserError, brief, located, unknown
 from tracegym.core.inputs import tidy_keys
+from tracegym.core.modules import import_named
 from tracegym.core.options import build
 from tracegym.generators.fields import Unchecked
 from tracegym.generators.task import Problem, Task
@@ -45,7 +45,7 @@ def task_class(name: str) -> type[Task]:
     target = _target(name)
     module, _, attribute = target.partition(":")
     try:
-        found = getattr(importlib.import_module(module), attribute)
+        found = getattr(import_named(module), attribute)
     except (ImportError, AttributeError, ValueError, TypeError) as error:
         raise UserError(f"cannot load task {name!r}: {error}") from None
     if not (isinstance(found, type) and issubclass(found, Task)):

@@ -7,7 +7,6 @@ import importlib.util
 import inspect
 import math
 import numbers
-import os
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from tracegym.core.errors import UserError, brief
+from tracegym.core.modules import import_named
 
 ARGUMENTS = (
     "prompts", "completions", "completion_ids", "verdicts",
@@ -62,7 +62,7 @@ def load_reward(name: str) -> CustomReward:
     """The module may also be given as the path of a `.py` file."""
     place, _, attribute = name.rpartition(":")
     try:
-        module = _load_file(Path(place).expanduser()) if place.endswith(".py") else _import(place)
+        module = _load_file(Path(place).expanduser()) if place.endswith(".py") else import_named(place)
         function = getattr(module, attribute)
         signature = inspect.signature(function)
     except (ImportError, AttributeError, OSError, SyntaxError, TypeError, ValueError) as error:
@@ -83,13 +83,6 @@ def _source(function: Callable[..., Any]) -> bytes:
         return inspect.getsource(function).encode()
     except (OSError, TypeError):
         raise UserError("its source cannot be read, and that is part of the run; put it in a file") from None
-
-
-def _import(module: str) -> ModuleType:
-    """Python looks in the working folder only when it is started in some ways."""
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
-    return importlib.import_module(module)
 
 
 def _load_file(path: Path) -> ModuleType:

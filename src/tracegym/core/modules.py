@@ -1,0 +1,13 @@
+"""Import a module that a user names."""
+
+import importlib
+import os
+import sys
+from types import ModuleType
+
+
+def import_named(module: str) -> ModuleType:
+    """It may lie in the working folder, where Python looks only when it is started in some ways."""
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    return importlib.import_module(module)

@@ -24,10 +24,10 @@ from tracegym.eval.delean.levels import (
     unguessability,
 )
 from tracegym.eval.delean.rubrics import Rubric, read_level, read_rubrics, rubrics_sha256
-from tracegym.eval.engines.engine import Completion, EngineOptions, Request, open_engine
+from tracegym.eval.engines.engine import NOT_SCORED, Completion, EngineOptions, Request, open_engine
 from tracegym.eval.results.responses import Responses
 
-_WHY_NO_LEVEL = {"stop": "had no level", "length": "were cut off", "too_long": "did not fit the model"}
+_WHY_NO_LEVEL = NOT_SCORED | {"stop": "had no level", "length": "were cut off", "too_long": "did not fit the model"}
 """By the reply's finish reason."""
 
 

@@ -79,6 +79,16 @@ def test_levels_are_cached_by_item_rubric_and_annotator(cli, rubrics, tmp_path):
         annotate().refused("no CL.txt", "github.com")
 
 
+def test_a_reply_that_was_withheld_is_a_missing_level(cli, rubrics, tmp_path):
+    def withholding(request):
+        return completion("", "content_filter") if prompt_of(request).startswith("# AS") else annotator(request)
+
+    with serving(withholding) as address:
+        words = ["--model", "big", "--base_url", address, "--rubrics", rubrics, "--out", tmp_path / "levels.csv"]
+        said = cli("delean", "annotate", *words, "--benchmarks", json.dumps(WHICH), "--limit", 2).ok().err
+    assert "2 of 36 levels are missing: 2 replies were stopped by a content filter" in said
+
+
 @pytest.mark.slow
 def test_a_real_model_with_the_real_rubrics_resumes_without_repeating_a_call(cli, tmp_path):
     items = write_lines(tmp_path / "quiz.jsonl", [{"question": "What is 12 times 12?", "target": "144"}])

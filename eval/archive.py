@@ -12,7 +12,7 @@ from tracegym.eval.results.paths import checkpoints_folder, stem
 from tracegym.eval.results.records import Result
 from tracegym.eval.results.store import read_results
 
-_TEXTS = ("question", "prompt", "target", "response", "extracted", "error", "server")
+_TEXTS = ("question", "prompt", "target", "response", "extracted", "judgement", "error", "server")
 
 
 def archive_results(files: Sequence[Path], out: Path) -> list[Path]:
@@ -40,6 +40,8 @@ def _copy_in(folder: Path, file: Path) -> Path:
 
 def _without_texts(row: Result) -> Record:
     kept = {name: value for name, value in row.items() if name not in _TEXTS}
+    if row.get("problem") and row.get("question") and not row.get("annotator"):
+        kept["question"] = row["question"]  # It is our own, and results of 0.1.0 get their DeLeAn levels from it.
     if row.get("prompt") and not row.get("fingerprint"):  # Items that repeat a prompt must still count as one draw.
         kept["fingerprint"] = f"{digest(row['prompt']):032x}"
     return kept

@@ -37,7 +37,7 @@ def grade_file(benchmark: str, file: str, out: str | None) -> Totals:
 
 
 def _graded_lines(grader: str, file: str, totals: Totals) -> Iterator[Mapping[str, object]]:
-    """Lines are counted as they pass, so that a file of any length fits in memory."""
+    """Lines are counted in `totals` as they pass."""
     for where, row in read_rows(file, ["target", "response"]):
         with located(where):
             cut_off = str(row.get("finish_reason")).strip().lower() in CUT_OFF_REASONS

@@ -113,12 +113,14 @@ def write_records(path: str | Path | None, records: Iterable[Mapping[str, object
     lines = json_lines(records)
     if path in (None, "-"):
         sys.stdout.writelines(lines)
-    elif str(path).lower().endswith(GZIP):
-        with whole_file(str(path)) as partial:  # With no time in it, the same records give the same bytes.
-            partial.write_bytes(gzip.compress("".join(lines).encode(), mtime=0))
-    else:
-        with whole_file(str(path)) as partial, partial.open("w", encoding="utf-8") as file:
-            file.writelines(lines)
+        return
+    with whole_file(str(path)) as partial, partial.open("wb") as file:
+        if str(path).lower().endswith(GZIP):
+            # With no name or time in it, the same records give the same bytes.
+            with gzip.GzipFile("", "wb", fileobj=file, mtime=0) as zipped:
+                zipped.writelines(map(str.encode, lines))
+        else:
+            file.writelines(map(str.encode, lines))
 
 
 def publish(staged: Path, final: Path) -> None:

@@ -150,7 +150,8 @@ def _usable(name: str, items: Items, scores: Floats, method: Method) -> Mask:
         hint = ". A YES/NO question has UG 50; ask interval problems with question: which"
     if not kept.any():
         raise UserError(f"{name}: no item is left for a profile ({', '.join(left_out)}){hint}")
-    if left_out:
+    is_like_its_baseline = len(scores) > 1 and not reasons["not scored"].any()  # That one has warned already.
+    if left_out and not is_like_its_baseline:
         warn(f"{name}: {kept.sum()} items are used, and the rest left out: {', '.join(left_out)}{hint}")
     return kept
 

@@ -5,6 +5,7 @@ Beside the tiny model, it holds what these commands left, without their logs and
     tracegym generate interval,dfa,nfa,transducer,pushdown,semiautomaton --prompt short --count 24 --out problems.jsonl
     tracegym sweep sweep.yaml --local --out sweep
     tracegym release sweep/runs/random --out release
+    tracegym archive sweep/results/model/*.jsonl --out archive  # From 0.2.0 on.
 
 levels.csv is from `delean annotate`, with a scripted annotator that gave QLl level 3 and all else 1.
 """
@@ -18,12 +19,18 @@ import pytest
 
 from support.commands import read_lines, write_lines
 from support.training import steps_of
+from tracegym.eval.results.checkpoints import results_by_step
 
 FAMILIES = "interval,dfa,nfa,transducer,pushdown,semiautomaton"
 RESULTS, RUN = Path("sweep/results/model"), Path("sweep/runs/random")
+VERSIONS = sorted(Path(__file__).with_name("stored").iterdir())
 
 
-@pytest.fixture(autouse=True, params=sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name)
+def name(path):
+    return path.name
+
+
+@pytest.fixture(autouse=True, params=VERSIONS, ids=name)
 def stored(request, tmp_path, monkeypatch):
     """A copy in another place, as a user's would be."""
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "moved"))
@@ -52,6 +59,14 @@ def test_results_give_the_same_matrix_and_join_their_levels(cli):
     assert within(table("sweep/reports/model/transfer.csv"), table("again/transfer.csv"))
     profile = cli("delean", "profile", files[1], "--levels", "levels.csv", "--json").records
     assert {row["dimension"]: row["items"] for row in profile if row["n"]} == {"QLl": [0, 0, 4, 0, 0]}
+
+
+@pytest.mark.parametrize("stored", [path for path in VERSIONS if (path / "archive").is_dir()], indirect=True, ids=name)
+def test_an_archive_gives_the_matrix_and_keeps_the_checkpoints(cli):
+    base, *runs = sorted(Path("archive").glob("*.jsonl.gz"))
+    cli("transfer", "--base", base, *reversed(runs), "--out", "again").ok()
+    assert within(table("sweep/reports/model/transfer.csv"), table("again/transfer.csv"))
+    assert list(results_by_step(Path("archive/random.jsonl.gz"))) == [1, 2]
 
 
 def test_a_sweep_knows_what_it_has_done(cli):

@@ -91,7 +91,9 @@ class Problem(ABC):
     def read_answer(self, text: str) -> str | None:
         """The admissible answer that a text spells, in the form that `answer` has, or None."""
         if not self.choices:
-            raise UserError(f"{type(self).__name__} has no choices, so it must define read_answer; see docs/tasks.md")
+            raise UserError(
+                f"{type(self).__name__} has no choices, so it must define read_answer; see docs/your-own.md"
+            )
         if text in self.choices:
             return text
         matches = [choice for choice in self.choices if choice.casefold() == text.casefold()]

@@ -1,4 +1,5 @@
-# The study of docs/study.md, which also says how to fill data/.
+# A short comparison of rewards with JSON replies. Its runs are too short to learn from, so prefer study.yaml.
+# docs/study.md says how to fill data/.
 #   tracegym sweep configs/sweeps/cpu-study.yaml --local
 train:
   model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct
@@ -14,7 +15,7 @@ train:
   per_device_train_batch_size: 32  # 8 problems, 4 replies each
   num_generations: 4
   max_completion_length: 80
-  learning_rate: 2e-4  # As published. It is too noisy for so small a batch; see the page.
+  learning_rate: 2e-4  # This is too noisy for so small a batch: under the random reward, replies lose their format.
   lr_scheduler_type: constant_with_warmup
   warmup_steps: 2
   scale_rewards: none

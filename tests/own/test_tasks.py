@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from support.commands import need_module, read_lines, reference_data, write_lines
+from support.docs import save_examples
 from support.models import save_model
 from support.training import EASY, recipe, steps_of, train, weights_of, write_yaml
 from tracegym.core.options import read_settings
@@ -254,11 +255,8 @@ def test_one_sweep_of_three_kinds_of_task_by_two_methods_gives_one_heatmap(cli, 
 
 
 def test_a_family_with_open_answers_is_told_what_it_must_define(cli, tiny_model):
-    from support.docs import save_examples
-
-    save_examples("tasks.md", Path())
+    save_examples("tutorial.md", Path())
     source = Path("sums.py").read_text()
     Path("open_sums.py").write_text("\n".join(line for line in source.splitlines() if "choices" not in line))
-    sys.path.append(str(Path.cwd()))
     config = write_yaml(Path("c.yaml"), recipe(tiny_model, "run", tasks="open_sums:Sums"))
     cli("train", "--config", config).refused("must define read_answer")

@@ -1,12 +1,12 @@
 """Every format keeps one contract, and a new one needs nothing but its module and its registration."""
 
-import re
 import sys
 
 import pytest
 
 from replies import toy_format
-from support.commands import ROOT, run, write_lines
+from support.commands import run, write_lines
+from support.docs import save_examples
 from tracegym.core.errors import UserError
 from tracegym.generators import Problem, Stream, make_task
 from tracegym.generators.registry import BUILT_IN
@@ -20,8 +20,7 @@ WITH_TOY_FORMAT = [sys.executable, toy_format.__file__]
 @pytest.fixture
 def users_family(tmp_path, monkeypatch):
     """The manual's own example, on the path of the commands that a test starts."""
-    source = re.search(r"```python\n(# sums\.py.*?)```", (ROOT / "docs" / "tasks.md").read_text(), re.DOTALL)[1]
-    (tmp_path / "sums.py").write_text(source)
+    save_examples("tutorial.md", tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
     return "sums:Sums"
 

@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import shutil
 import statistics
 import sys
@@ -11,7 +10,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from support import wandb_log
-from support.commands import ROOT, SMALL_MODEL, TRACEGYM, read_lines, run
+from support.commands import SMALL_MODEL, TRACEGYM, read_lines, run
+from support.docs import save_examples
 from support.training import EASY, recipe, steps_of, train, weights_of, write_yaml
 from tracegym.core.errors import UserError
 from tracegym.generators import Stream, make_task
@@ -219,8 +219,7 @@ def test_a_group_of_mixed_problems_stops_the_run(tiny_model, tmp_path, monkeypat
 
 
 def test_the_family_in_the_docs_trains_from_its_own_package(tiny_model, tmp_path):
-    [source] = re.findall(r"```python\n(# sums\.py.*?)```", (ROOT / "docs" / "tasks.md").read_text(), re.DOTALL)
-    (tmp_path / "sums.py").write_text(source)
+    save_examples("tutorial.md", tmp_path)
     (package := tmp_path / "sums-1.dist-info").mkdir()
     (package / "METADATA").write_text("Name: sums\nVersion: 1\n")
     (package / "entry_points.txt").write_text("[tracegym.tasks]\nsums = sums:Sums\n")

@@ -31,7 +31,7 @@ def test_the_shipped_map_is_the_fit_to_the_shipped_labels(labels):
 
 def test_the_manual_gives_the_agreement_on_held_out_problems(labels):
     held_out = hold_out(labels)
-    page = (ROOT / "docs" / "delean.md").read_text()
+    page = (ROOT / "docs" / "levels.md").read_text()
     for row in agreement_table(held_out):
         assert f"| {' | '.join(row)} |" in page
     assert (held_out.mapped == held_out.labelled).mean(axis=0).min() > 0.8

@@ -135,11 +135,20 @@ def test_the_shipped_sweeps_are_sound(dry_run, tmp_path, name, count, starts):
         assert ("--gres=gpu:1" in (tmp_path / "out" / "scripts" / f"{script}.sbatch").read_text()) == gpus
 
 
-def test_the_published_study_is_sound(dry_run, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("config", "count", "starts"),
+    [
+        ("sweeps/cpu-study", 12, {"warm_start"}),
+        ("sweeps/study", 22, {"warm_start-dfa", "warm_start-interval-seed0", "warm_start"}),
+        ("study/pilot-dfa", 12, {"warm_start"}),
+        ("study/pilot-interval", 9, {"warm_start"}),
+    ],
+)
+def test_the_studies_are_sound(dry_run, tmp_path, monkeypatch, config, count, starts):
     (tmp_path / "data").symlink_to(reference_data("benchmarks"))
     monkeypatch.chdir(tmp_path)
-    assert "All 12 cells" in dry_run("configs/sweeps/cpu-study.yaml").ok().err
-    assert [path.stem for path in (tmp_path / "out" / "configs" / "warm").iterdir()] == ["warm_start"]
+    assert f"All {count} cells" in dry_run(f"configs/{config}.yaml").ok().err
+    assert {path.stem for path in (tmp_path / "out" / "configs" / "warm").iterdir()} == starts
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ ELSEWHERE = {
     r"accelerate launch --config_file": "tests/train/test_gpu_recipes.py",
     r"tracegym release .* --push": "tests/release/test_release.py",
     r"tracegym delean assess": "tests/eval/delean/test_profile.py",  # The tiny model gets no item with levels right.
+    r"tracegym eval runs/sweeps/study/": "tests/view/test_instruments.py",  # Here that sweep is only planned.
     r"python docs/study/redraw\.py": "tests/docs/test_study.py",
 }
 NEED_A_NETWORK = r"git clone|find .* wandb sync"
@@ -50,9 +51,9 @@ FURTHER_FLAGS = {
     r"audit": {"count": 200},
     r"generate .*--count": {"count": 20},
     r"delean annotate": {"limit": 4},
-    r"sweep (?!configs/sweeps/(gpu|study))\S+\.yaml": SMALL_SWEEP,
+    r"sweep (?!configs/(sweeps/)?(gpu|study))\S+\.yaml": SMALL_SWEEP,
     r"sweep rates\.yaml": {"grid.seed": 0, "grid.learning_rate": "{slow: 0.01}", "eval.benchmarks": json.dumps([EASY])},
-    r"sweep configs/sweeps/(gpu|study)": {"dry-run": None},
+    r"sweep configs/(sweeps/)?(gpu|study)": {"dry-run": None},
 }
 
 
@@ -65,6 +66,7 @@ def readers_folder(tiny_model, trained, tmp_path_factory):
         shutil.copytree(trained / original, folder / "runs" / name)
     shutil.copy(ROOT / "configs" / "sites" / "example.yaml", folder / "site.yaml")
     shutil.copytree(reference_data("delean/rubrics"), folder / "rubrics")
+    (folder / "docs").symlink_to(ROOT / "docs")
     (folder / "data").symlink_to(reference_data("benchmarks").resolve())
 
     sums = [{"question": f"{number} and 1 ?", "answer": f"#### {number + 1}"} for number in range(8)]

@@ -1,0 +1,213 @@
+"""Redraw every table and picture of docs/study.md from the verdicts that are kept beside this file.
+
+Each table replaces what stands between `<!-- table: NAME -->` and `<!-- end -->` in the page.
+"""
+
+import argparse
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+
+from tracegym.core.options import read_settings
+from tracegym.eval.benchmarks.ours import TaskBenchmark
+from tracegym.eval.benchmarks.registry import read_benchmarks
+from tracegym.eval.delean.compare import profile_files
+from tracegym.eval.delean.profile import Method
+from tracegym.eval.reports.figures import for_the_screen, one_palette
+from tracegym.eval.reports.panels import Point, draw_panels
+from tracegym.eval.reports.transfer import HEATMAP, write_transfer
+from tracegym.eval.results.paths import results_in, stem
+from tracegym.eval.results.store import read_columns
+from tracegym.eval.statistics.divergence import divergences
+from tracegym.eval.statistics.scores import summarise
+from tracegym.eval.statistics.sharpening import sharpening
+from tracegym.eval.statistics.steps import changes_by_step
+from tracegym.eval.statistics.transfer import transfer
+from tracegym.generators import Stream, make_task
+from tracegym.generators.audit import Shortcuts, best_shortcuts
+
+KEPT = Path(__file__).parent
+WARM_START = "warm_start-dfa.jsonl.gz"
+ARMS = ("accuracy", "reply", "step", "sft", "random", "wrong", "adaptive")
+RATES = {"low": "5e-5", "middle": "1.5e-4", "high": "4.5e-4"}
+CONTRASTS = [("step", "accuracy"), ("reply", "accuracy"), ("step", "reply"), ("step", "sft"), ("adaptive", "step")]
+CONTRASTED_ON = ("dfa 6", "dfa 7", "dfa 8")
+TRIES = (1, 4, 16)
+DIMENSIONS = {"AS": "Attention and search", "QLl": "Logical reasoning"}
+
+Table = list[list[str]]
+"""Its first row is its header."""
+
+
+def seeds_of(arm: str, folder: Path = KEPT) -> list[Path]:
+    return sorted(folder.glob(f"dfa-{arm}-seed*.jsonl.gz"))
+
+
+def runs_in(folder: Path) -> list[Path]:
+    return [file for arm in ARMS for file in seeds_of(arm, folder)]
+
+
+def arm_of(run: str) -> str:
+    return re.sub(r"^dfa-|-seed\d+$", "", run)
+
+
+def percent(rate: float) -> str:
+    return f"{100 * rate:.1f}"
+
+
+def change(delta: float, low: float, high: float, scale: float = 100, digits: int = 1) -> str:
+    return f"{scale * delta:+.{digits}f} ({scale * low:+.{digits}f} to {scale * high:+.{digits}f})"
+
+
+def mean_rates(files: Sequence[Path], metric: str) -> dict[str, float]:
+    """By column, the mean over the files."""
+    columns = [read_columns(file, metric) for file in files]
+    return {name: fmean(summarise(each[name])["accuracy"] for each in columns) for name in columns[0]}
+
+
+def shortcuts_by_column() -> dict[str, Shortcuts]:
+    evaluation = read_settings("configs/study/columns.yaml")
+    ours = [entry for entry in evaluation["benchmarks"] if "task" in entry]
+    return {column.title(): shortcuts_of(column) for column in read_benchmarks(ours, evaluation["limit"])}
+
+
+def shortcuts_of(column: TaskBenchmark) -> Shortcuts:
+    task = make_task(column.task, **column.knobs)
+    stream = Stream(task, column.seed, column.split)
+    return best_shortcuts(task, [stream.problem(index) for index in range(column.limit)])
+
+
+def scores_table(metric: str, shortcuts: dict[str, float]) -> Table:
+    models = {"warm start": [KEPT / WARM_START]} | {f"`{arm}`": seeds_of(arm) for arm in ARMS if seeds_of(arm)}
+    rates = [mean_rates(files, metric) for files in models.values()]
+    table = [["Column", *models, "best shortcut"]]
+    for column in rates[0]:
+        shortcut = percent(shortcuts[column]) if column in shortcuts else ""
+        table.append([column, *(percent(each[column]) for each in rates), shortcut])
+    table.append(["*Seeds*", *(f"*{len(files)}*" for files in models.values()), ""])
+    return table
+
+
+def contrasts_table() -> Table:
+    table = [["Proved, in points", *CONTRASTED_ON]]
+    for arm, control in CONTRASTS:
+        if seeds_of(arm) and seeds_of(control):
+            matrix = transfer(seeds_of(control), seeds_of(arm), metric="proved")
+            changes = {cell["benchmark"]: change(cell["delta"], cell["low"], cell["high"]) for cell in matrix.measured}
+            table.append([f"`{arm}` less `{control}`", *(changes[column] for column in CONTRASTED_ON)])
+    return table
+
+
+def tries_table() -> Table:
+    folder = KEPT / "tries"
+    rows = [row for row in sharpening([folder / WARM_START], runs_in(folder)) if row["metric"] == "proved"]
+    points = {(arm_of(row["run"]), row["k"]): row for row in rows}
+    arms = list(dict.fromkeys(arm for arm, _ in points))
+    table = [["Model", *(f"proved@{k}" for k in TRIES), f"Gain at {TRIES[-1]}, in points"]]
+    table.append(["warm start", *(percent(points[arms[0], k]["base"]) for k in TRIES), ""])
+    for arm in arms:
+        last = points[arm, TRIES[-1]]
+        rates = [percent(points[arm, k]["trained"]) for k in TRIES]
+        table.append([f"`{arm}`", *rates, change(last["delta"], last["low"], last["high"])])
+    return table
+
+
+def divergence_table() -> Table:
+    table = [["Arm", "KL from the warm start, in nats a token"]]
+    for row in divergences(runs_in(KEPT / "kl")):
+        table.append([f"`{arm_of(row['run'])}`", f"{row['kl']:.3f} ({row['low']:.3f} to {row['high']:.3f})"])
+    return table
+
+
+def abilities_table() -> Table:
+    """Of each arm's first seed, counting proved replies, on the two dimensions that our tasks measure best."""
+    firsts = [seeds_of(arm)[0] for arm in ARMS if seeds_of(arm)]
+    profiles = profile_files(KEPT / WARM_START, firsts, None, Method()).on_metric("proved")
+    table = [["Model", *DIMENSIONS.values()]]
+    for run, profile in profiles.runs.items():
+        shown = []
+        for row in profile:
+            if row["dimension"] not in DIMENSIONS:
+                continue
+            if "delta" in row:
+                shown.append(change(row["delta"], row["delta_low"], row["delta_high"], scale=1, digits=2))
+            else:
+                shown.append(f"{row['ability']:.2f} ({row['low']:.2f} to {row['high']:.2f})")
+        name = f"`{arm_of(run)}`, change" if run.startswith("dfa-") else run.replace("warm_start-dfa", "warm start")
+        table.append([name, *shown])
+    return table
+
+
+def pilot_table() -> Table:
+    accuracies = {stem(file): fmean(mean_rates([file], "accuracy").values()) for file in results_in(KEPT / "pilot")}
+    table = [["Arm", *RATES.values()]]
+    for arm in ARMS:
+        row = [accuracies[name] for label in RATES if (name := f"{arm}-{label}") in accuracies]
+        if row:
+            table.append([f"`{arm}`", *(f"**{percent(each)}**" if each == max(row) else percent(each) for each in row)])
+    return table
+
+
+def tables() -> dict[str, Table]:
+    shortcuts = shortcuts_by_column()
+    to_proofs = {name: best.proof.rate for name, best in shortcuts.items() if best.proof}
+    # A proof has the right answer too.
+    to_answers = {name: max(best.answer.rate, to_proofs.get(name, 0)) for name, best in shortcuts.items()}
+    return {
+        "proved": scores_table("proved", to_proofs),
+        "accuracy": scores_table("accuracy", to_answers),
+        "contrasts": contrasts_table(),
+        "tries": tries_table(),
+        "kl": divergence_table(),
+        "abilities": abilities_table(),
+        "pilot": pilot_table(),
+    }
+
+
+def markdown(table: Table) -> str:
+    header, *rows = table
+    rule = ["---"] + ["--:"] * (len(header) - 1)
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
+
+
+def with_tables(page: str, by_name: dict[str, Table]) -> str:
+    def filled(place: re.Match[str]) -> str:
+        return f"<!-- table: {place[1]} -->\n{markdown(by_name[place[1]])}<!-- end -->"
+
+    return re.sub(r"<!-- table: (\w+) -->.*?<!-- end -->", filled, page, flags=re.DOTALL)
+
+
+def draw_heatmap(path: Path, metric: str) -> None:
+    with TemporaryDirectory() as folder:
+        write_transfer(Path(folder), transfer([KEPT / WARM_START], runs_in(KEPT), metric=metric))
+        shutil.copyfile(Path(folder, HEATMAP), path)
+
+
+def draw_steps(path: Path) -> None:
+    """A band is the interval of the paired change, laid on the warm start's rate."""
+    points = set()
+    for row in changes_by_step([KEPT / "steps" / WARM_START], runs_in(KEPT / "steps")):
+        panel, arm, base = f"{row['benchmark']}: {row['metric']}", arm_of(row["run"]), row["base"]
+        band = max(base + row["low"], 0), min(base + row["high"], 1)
+        points |= {Point(panel, arm, 0, base, base, base), Point(panel, arm, row["step"], row["trained"], *band)}
+    draw_panels(path, sorted(points), x="training step", y="share of held-out problems")
+
+
+def redraw(docs: Path) -> None:
+    page = (KEPT.parent / "study.md").read_text(encoding="utf-8")
+    pictures = docs / "pictures"
+    pictures.mkdir(parents=True, exist_ok=True)
+    (docs / "study.md").write_text(with_tables(page, tables()), encoding="utf-8")
+    with for_the_screen(), one_palette():
+        draw_steps(pictures / "study-steps.png")
+        for metric in ("proved", "accuracy"):
+            draw_heatmap(pictures / f"study-{metric}.png", metric)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=KEPT.parent, help="where study.md and pictures/ go")
+    redraw(parser.parse_args().out)

@@ -1,0 +1,86 @@
+"""The study's page says what its kept verdicts say, and those are of the shipped sweep."""
+
+import gzip
+import json
+import re
+import sys
+from collections import defaultdict
+from functools import cache
+from statistics import fmean
+
+import pytest
+
+from support.commands import ROOT, run
+
+DOCS = ROOT / "docs"
+KEPT = DOCS / "study"
+RUNS = sorted(KEPT.glob("dfa-*.jsonl.gz"))
+PUBLIC = ("TRAM", "BBH objects")
+
+
+@cache
+def columns_of(file):
+    columns = defaultdict(list)
+    with gzip.open(file, "rt", encoding="utf-8") as lines:
+        for row in map(json.loads, lines):
+            columns[row["benchmark"]].append(row)
+    return columns
+
+
+def table_in_the_page(name):
+    text = re.search(rf"<!-- table: {name} -->\n(.*?)<!-- end -->", (DOCS / "study.md").read_text(), re.DOTALL)[1]
+    header, _, *rows = ([cell.strip(" `*") for cell in line.split("|")[1:-1]] for line in text.splitlines())
+    return {row[0]: dict(zip(header[1:], row[1:], strict=True)) for row in rows}
+
+
+@pytest.mark.slow
+def test_one_command_redraws_the_tables_and_pictures_as_they_stand(tmp_path):
+    from matplotlib.image import imread
+
+    run([sys.executable, KEPT / "redraw.py", "--out", tmp_path]).ok()
+    assert (tmp_path / "study.md").read_text() == (DOCS / "study.md").read_text()
+    shown = set(re.findall(r"\(pictures/(.*?)\)", (DOCS / "study.md").read_text()))
+    assert {path.name for path in (tmp_path / "pictures").iterdir()} == shown
+    for name in shown:
+        assert abs(imread(tmp_path / "pictures" / name) - imread(DOCS / "pictures" / name)).max() < 0.1, name
+
+
+@pytest.mark.parametrize(("table", "field"), [("proved", "proved"), ("accuracy", "correct")])
+def test_the_rates_are_a_plain_count_of_the_verdicts(table, field):
+    shown = table_in_the_page(table)
+    seeds = shown.pop("Seeds")
+    del seeds["best shortcut"]
+    assert sum(map(int, seeds.values())) == len(RUNS) + 1
+    for model in seeds:
+        files = list(KEPT.glob("warm_start-dfa.jsonl.gz" if model == "warm start" else f"dfa-{model}-seed*.jsonl.gz"))
+        for column, rates in shown.items():
+            counted = 100 * fmean(row[field] for file in files for row in columns_of(file)[column])
+            assert float(rates[model]) == pytest.approx(counted, abs=0.051), (model, column)
+
+
+@pytest.mark.parametrize("file", RUNS, ids=lambda file: file.name)
+def test_a_run_has_enough_held_out_items_and_no_replies(file):
+    for column, rows in columns_of(file).items():
+        assert not any("response" in row or "target" in row for row in rows)
+        if column in PUBLIC:
+            assert not any("question" in row for row in rows)
+        else:
+            assert len(rows) >= 200 and all("-test-" in row["id"] for row in rows)
+
+
+@pytest.mark.slow
+def test_the_runs_are_cells_of_the_shipped_sweep_and_began_from_the_kept_warm_start():
+    from tracegym.core.runs import RunFolder
+    from tracegym.eval.results.conditions import condition_of
+    from tracegym.models.weights import Adapter
+    from tracegym.sweep.grid import cells, read_sweep
+    from tracegym.train.config import load_config
+
+    values = {cell.name: cell.values for cell in cells(read_sweep("configs/sweeps/study.yaml", {}))}
+    warm_start = RunFolder(KEPT / "warm_start-dfa")
+    for file in RUNS:
+        [row, *_] = columns_of(file)["dfa 7"]
+        config = load_config(values[row["run"]], processes=1)
+        assert (row["condition"], row["seed"]) == (condition_of(config.run_settings()), config.grpo["seed"])
+        assert row["started_from"] == Adapter.at(warm_start.adapter).sha256
+        assert config.warm_start_settings() == warm_start.info()["settings"]

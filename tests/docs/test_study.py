@@ -80,7 +80,7 @@ def test_the_runs_are_cells_of_the_shipped_sweep_and_began_from_the_kept_warm_st
     warm_start = RunFolder(KEPT / "warm_start-dfa")
     for file in RUNS:
         [row, *_] = columns_of(file)["dfa 7"]
-        config = load_config(values[row["run"]], processes=1)
+        config = load_config(values[row["run"]] | {"output_dir": row["run"]}, processes=1)
         assert (row["condition"], row["seed"]) == (condition_of(config.run_settings()), config.grpo["seed"])
         assert row["started_from"] == Adapter.at(warm_start.adapter).sha256
         assert config.warm_start_settings() == warm_start.info()["settings"]

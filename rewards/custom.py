@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import importlib
 import importlib.util
 import inspect
 import math

@@ -5,11 +5,9 @@ Each table replaces what stands between `<!-- table: NAME -->` and `<!-- end -->
 
 import argparse
 import re
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
-from tempfile import TemporaryDirectory
 
 from tracegym.core.options import read_settings
 from tracegym.eval.benchmarks.ours import TaskBenchmark
@@ -18,11 +16,11 @@ from tracegym.eval.delean.compare import profile_files
 from tracegym.eval.delean.profile import Method
 from tracegym.eval.reports.figures import for_the_screen, one_palette
 from tracegym.eval.reports.panels import Point, draw_panels
-from tracegym.eval.reports.transfer import HEATMAP, write_transfer
+from tracegym.eval.reports.transfer import draw_matrix
 from tracegym.eval.results.paths import results_in, stem
 from tracegym.eval.results.store import read_columns
 from tracegym.eval.statistics.divergence import divergences
-from tracegym.eval.statistics.scores import summarise
+from tracegym.eval.statistics.scores import Tally
 from tracegym.eval.statistics.sharpening import sharpening
 from tracegym.eval.statistics.steps import changes_by_step
 from tracegym.eval.statistics.transfer import transfer
@@ -65,7 +63,7 @@ def change(delta: float, low: float, high: float, scale: float = 100, digits: in
 def mean_rates(files: Sequence[Path], metric: str) -> dict[str, float]:
     """By column, the mean over the files."""
     columns = [read_columns(file, metric) for file in files]
-    return {name: fmean(summarise(each[name])["accuracy"] for each in columns) for name in columns[0]}
+    return {name: fmean(Tally(each[name]).scores.mean() for each in columns) for name in columns[0]}
 
 
 def shortcuts_by_column() -> dict[str, Shortcuts]:
@@ -180,12 +178,6 @@ def with_tables(page: str, by_name: dict[str, Table]) -> str:
     return re.sub(r"<!-- table: (\w+) -->.*?<!-- end -->", filled, page, flags=re.DOTALL)
 
 
-def draw_heatmap(path: Path, metric: str) -> None:
-    with TemporaryDirectory() as folder:
-        write_transfer(Path(folder), transfer([KEPT / WARM_START], runs_in(KEPT), metric=metric))
-        shutil.copyfile(Path(folder, HEATMAP), path)
-
-
 def draw_steps(path: Path) -> None:
     """A band is the interval of the paired change, laid on the warm start's rate."""
     points = set()
@@ -204,7 +196,7 @@ def redraw(docs: Path) -> None:
     with for_the_screen(), one_palette():
         draw_steps(pictures / "study-steps.png")
         for metric in ("proved", "accuracy"):
-            draw_heatmap(pictures / f"study-{metric}.png", metric)
+            draw_matrix(pictures / f"study-{metric}.png", transfer([KEPT / WARM_START], runs_in(KEPT), metric=metric))
 
 
 if __name__ == "__main__":

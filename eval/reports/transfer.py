@@ -39,14 +39,18 @@ def write_transfer(out: Path, matrix: Matrix, *, figures: Sequence[Path] = (), n
         )
 
     image = out / HEATMAP
+    draw_matrix(image, matrix)
+
+    page = out / "transfer.html"
+    write_text(page, transfer_page(matrix, [legend(matrix), *notes], figures))
+    return [table, image, page]
+
+
+def draw_matrix(image: Path, matrix: Matrix) -> None:
     cells = {(cell["run"], cell["benchmark"]): _heatmap_cell(cell) for cell in matrix.measured}
     note = legend(matrix)
     rows, groups = row_headings(matrix), column_groups(matrix)
     heatmap(image, rows, column_headings(matrix), cells, unit=unit(matrix.metric), note=note, groups=groups, scale=100)
-
-    page = out / "transfer.html"
-    write_text(page, transfer_page(matrix, [note, *notes], figures))
-    return [table, image, page]
 
 
 def _table_row(cell: Cell) -> dict[str, object]:

@@ -6,6 +6,7 @@ Each table replaces what stands between `<!-- table: NAME -->` and `<!-- end -->
 import argparse
 import re
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 
@@ -23,7 +24,8 @@ from tracegym.eval.statistics.divergence import divergences
 from tracegym.eval.statistics.scores import Tally
 from tracegym.eval.statistics.sharpening import sharpening
 from tracegym.eval.statistics.steps import changes_by_step
-from tracegym.eval.statistics.transfer import transfer
+from tracegym.eval.statistics.tables import Cell
+from tracegym.eval.statistics.transfer import Matrix, transfer
 from tracegym.generators import Stream, make_task
 from tracegym.generators.audit import Shortcuts, best_shortcuts
 
@@ -31,8 +33,17 @@ KEPT = Path(__file__).parent
 WARM_START = "warm_start-dfa.jsonl.gz"
 ARMS = ("accuracy", "reply", "step", "sft", "random", "wrong", "adaptive")
 RATES = {"low": "5e-5", "middle": "1.5e-4", "high": "4.5e-4"}
-CONTRASTS = [("step", "accuracy"), ("reply", "accuracy"), ("step", "reply"), ("step", "sft"), ("adaptive", "step")]
+CONTRASTS = [
+    ("step", "accuracy"),
+    ("reply", "accuracy"),
+    ("step", "random"),
+    ("step", "reply"),
+    ("step", "sft"),
+    ("adaptive", "step"),
+]
 CONTRASTED_ON = ("dfa 6", "dfa 7", "dfa 8")
+UNTRAINED = ("dfa 8", "dfa 10", "six states 6", "counter 6", "transducer 4", "transducer 6", "nfa 3")
+SPREAD_TO = ("dfa 4", "transducer 4", "nfa 3", "counter 6", "TRAM")
 TRIES = (1, 4, 16)
 DIMENSIONS = {"AS": "Attention and search", "QLl": "Logical reasoning"}
 
@@ -58,6 +69,15 @@ def percent(rate: float) -> str:
 
 def change(delta: float, low: float, high: float, scale: float = 100, digits: int = 1) -> str:
     return f"{scale * delta:+.{digits}f} ({scale * low:+.{digits}f} to {scale * high:+.{digits}f})"
+
+
+def by_column(cells: Sequence[Cell]) -> dict[str, str]:
+    return {cell["benchmark"]: change(cell["delta"], cell["low"], cell["high"]) for cell in cells}
+
+
+@cache
+def against_the_warm_start(metric: str) -> Matrix:
+    return transfer([KEPT / WARM_START], runs_in(KEPT), metric=metric)
 
 
 def mean_rates(files: Sequence[Path], metric: str) -> dict[str, float]:
@@ -93,10 +113,30 @@ def contrasts_table() -> Table:
     table = [["Proved, in points", *CONTRASTED_ON]]
     for arm, control in CONTRASTS:
         if seeds_of(arm) and seeds_of(control):
-            matrix = transfer(seeds_of(control), seeds_of(arm), metric="proved")
-            changes = {cell["benchmark"]: change(cell["delta"], cell["low"], cell["high"]) for cell in matrix.measured}
+            changes = by_column(transfer(seeds_of(control), seeds_of(arm), metric="proved").measured)
             table.append([f"`{arm}` less `{control}`", *(changes[column] for column in CONTRASTED_ON)])
     return table
+
+
+def changes_table(metric: str, arms: Sequence[str], columns: Sequence[str]) -> Table:
+    cells = against_the_warm_start(metric).measured
+    changes = [by_column([cell for cell in cells if arm_of(cell["run"]) == arm]) for arm in arms]
+    table = [[f"{metric.capitalize()}, in points", *(f"`{arm}`" for arm in arms)]]
+    return table + [[column, *(each[column] for each in changes)] for column in columns]
+
+
+def seeds_table() -> Table:
+    table = [["Each seed", "dfa 7, proved", "dfa 4, proved", "dfa 7, readable"]]
+    for arm in filter(seeds_of, ARMS):
+        proved = [mean_rates([file], "proved") for file in seeds_of(arm)]
+        longest, short = ([percent(rates[column]) for rates in proved] for column in ("dfa 7", "dfa 4"))
+        readable = [percent(parse_rate(file, "dfa 7")) for file in seeds_of(arm)]
+        table.append([f"`{arm}`", *map(", ".join, (longest, short, readable))])
+    return table
+
+
+def parse_rate(file: Path, column: str) -> float:
+    return fmean(row["parsed"] for row in read_columns(file)[column].rows)
 
 
 def tries_table() -> Table:
@@ -158,6 +198,9 @@ def tables() -> dict[str, Table]:
         "proved": scores_table("proved", to_proofs),
         "accuracy": scores_table("accuracy", to_answers),
         "contrasts": contrasts_table(),
+        "seeds": seeds_table(),
+        "carried": changes_table("proved", ("reply", "step", "sft"), UNTRAINED),
+        "spread": changes_table("accuracy", ("wrong", "random"), SPREAD_TO),
         "tries": tries_table(),
         "kl": divergence_table(),
         "abilities": abilities_table(),
@@ -196,7 +239,7 @@ def redraw(docs: Path) -> None:
     with for_the_screen(), one_palette():
         draw_steps(pictures / "study-steps.png")
         for metric in ("proved", "accuracy"):
-            draw_matrix(pictures / f"study-{metric}.png", transfer([KEPT / WARM_START], runs_in(KEPT), metric=metric))
+            draw_matrix(pictures / f"study-{metric}.png", against_the_warm_start(metric))
 
 
 if __name__ == "__main__":

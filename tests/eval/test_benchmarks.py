@@ -229,10 +229,9 @@ def test_our_tasks_come_from_the_test_split_at_any_knobs():
     assert len({item.fields["cluster"] for item in found["tracebench/45"]}) == 40
 
 
-@pytest.mark.parametrize("entry", [{"task": "interval", "hops": 3, "limit": 4}])
-def test_a_generated_problem_is_graded_without_being_loaded_again(entry, monkeypatch):
+def test_a_generated_problem_is_graded_without_being_loaded_again(monkeypatch):
     monkeypatch.setattr(Interval, "load", lambda data: pytest.fail("a problem was loaded from its JSON"))
-    [(benchmark, items)] = load(entry).values()
+    [(benchmark, items)] = load({"task": "interval", "hops": 3, "limit": 4}).values()
     grades = [benchmark.grade(item, Completion(item.problem.reference_reply(), "stop")) for item in items]
     assert [each["proved"] for each in grades] == [True] * 4
 

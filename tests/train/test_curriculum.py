@@ -65,3 +65,22 @@ def test_lasting_trouble_gets_one_plain_warning(trouble, warning):
         for text in health.warnings({"step": step} | HEALTHY | (trouble if step > 30 else {}))
     ]
     assert [warning in text for text in given] == [True] * bool(warning)
+
+
+@pytest.mark.parametrize(
+    ("reward", "at_first", "later", "warns"),
+    [
+        ("trace_validity", 0.6, 0, True),
+        ("trace_validity", 0.6, 0.1, False),
+        ("trace_validity", 0, 0, False),
+        ("one_minus_accuracy", 0.6, 0, False),
+    ],
+)
+def test_a_run_that_is_paid_for_proofs_is_warned_when_it_loses_them(reward, at_first, later, warns):
+    """Replies that are stopped early have no parse rate, and their reward can rise while none is proved."""
+    health = Health()
+    given = []
+    for step in range(1, 90):
+        proved = at_first if step <= 5 else later
+        given += health.warnings({"step": step, f"rewards/{reward}/mean": 0.8, "proved_rate": proved})
+    assert ["proved rate fell from 60% to 0%" in text for text in given] == [True] * warns

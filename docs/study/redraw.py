@@ -34,11 +34,12 @@ WARM_START = "warm_start-dfa.jsonl.gz"
 ARMS = ("accuracy", "reply", "step", "sft", "random", "wrong", "adaptive")
 RATES = {"low": "5e-5", "middle": "1.5e-4", "high": "4.5e-4"}
 CONTRASTS = [
-    ("step", "accuracy"),
     ("reply", "accuracy"),
-    ("step", "random"),
+    ("step", "accuracy"),
+    ("reply", "random"),
     ("step", "reply"),
-    ("step", "sft"),
+    ("sft", "reply"),
+    ("sft", "step"),
     ("adaptive", "step"),
 ]
 CONTRASTED_ON = ("dfa 6", "dfa 7", "dfa 8")
@@ -222,13 +223,17 @@ def with_tables(page: str, by_name: dict[str, Table]) -> str:
 
 
 def draw_steps(path: Path) -> None:
-    """A band is the interval of the paired change, laid on the warm start's rate."""
-    points = set()
-    for row in changes_by_step([KEPT / "steps" / WARM_START], runs_in(KEPT / "steps")):
-        panel, arm, base = f"{row['benchmark']}: {row['metric']}", arm_of(row["run"]), row["base"]
-        band = max(base + row["low"], 0), min(base + row["high"], 1)
-        points |= {Point(panel, arm, 0, base, base, base), Point(panel, arm, row["step"], row["trained"], *band)}
-    draw_panels(path, sorted(points), x="training step", y="share of held-out problems")
+    """A panel for each arm, and a line for each seed. A band is the paired change's interval, laid on the start."""
+    points = []
+    for file in runs_in(KEPT / "steps"):
+        arm, seed = arm_of(stem(file)), f"seed {stem(file).rpartition('seed')[2]}"
+        rows = [row for row in changes_by_step([KEPT / "steps" / WARM_START], [file]) if row["metric"] == "proved"]
+        start = rows[0]["base"]
+        points.append(Point(arm, seed, 0, start, start, start))
+        for row in rows:
+            band = max(start + row["low"], 0), min(start + row["high"], 1)
+            points.append(Point(arm, seed, row["step"], row["trained"], *band))
+    draw_panels(path, points, x="training step", y="share of problems proved")
 
 
 def redraw(docs: Path) -> None:

@@ -84,3 +84,15 @@ def test_the_runs_are_cells_of_the_shipped_sweep_and_began_from_the_kept_warm_st
         assert (row["condition"], row["seed"]) == (condition_of(config.run_settings()), config.grpo["seed"])
         assert row["started_from"] == Adapter.at(warm_start.adapter).sha256
         assert config.warm_start_settings() == warm_start.info()["settings"]
+
+
+def test_each_seeds_rates_are_a_plain_count_too():
+    shown = table_in_the_page("seeds")
+    assert sum(len(row["dfa 7, proved"].split(",")) for row in shown.values()) == len(RUNS)
+    for arm, row in shown.items():
+        files = sorted(KEPT.glob(f"dfa-{arm}-seed*.jsonl.gz"))
+        for heading, rates in row.items():
+            column, verdict = heading.split(", ")
+            field = {"proved": "proved", "readable": "parsed"}[verdict]
+            counted = [100 * fmean(each[field] for each in columns_of(file)[column]) for file in files]
+            assert list(map(float, rates.split(","))) == pytest.approx(counted, abs=0.051), (arm, heading)

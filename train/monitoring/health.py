@@ -10,6 +10,7 @@ MetricsRow = Mapping[str, Any]
 """A line of `metrics.jsonl`: `step`, any `warnings`, and each metric by its name. TRL and the tasks choose those."""
 
 _WINDOW = 20  # Steps. A warning rests on the mean over this many.
+_PAID_FOR_PROOFS = "rewards/trace_validity/mean"
 DRIFT = "sampling/sampling_logp_difference/mean"
 MASKED = "sampling/masked_rate"
 """The share of replies or tokens that TRL drops from the loss, because vLLM gave them odds far from the trainer's."""
@@ -21,12 +22,15 @@ class Health:
     def __init__(self) -> None:
         self._rows: deque[MetricsRow] = deque()
         self._best_parse_rate = 0.0
+        self._best_proved_rate = 0.0  # Of a single row, since proofs can be lost before the first window is full.
         self._warned_of: set[str] = set()
 
     def warnings(self, row: MetricsRow) -> list[str]:
         self._rows.append(row)
         while len(self._rows) > 2 and self._fills_window(self._rows[1]):
             self._rows.popleft()
+        if _PAID_FOR_PROOFS in row:
+            self._best_proved_rate = max(self._best_proved_rate, row.get("proved_rate") or 0)
         troubles = {}
         drift = row.get(DRIFT) or 0
         if drift > 0.1:
@@ -55,6 +59,7 @@ class Health:
     def _lasting_troubles(self) -> dict[str, str]:
         flat = self._mean("flat_groups")
         parsed = self._mean("parse_rate")
+        proved = self._mean("proved_rate")
         same = self._mean("commonest_answer")
         cut = self._mean("truncation_rate")
         self._best_parse_rate = max(self._best_parse_rate, parsed)
@@ -68,6 +73,11 @@ class Health:
             troubles["collapse"] = (
                 f"the run is collapsing: the parse rate fell from {self._best_parse_rate:.0%} to {parsed:.0%}; "
                 "lower learning_rate or entropy_coef"
+            )
+        if proved < 0.01 and self._best_proved_rate > 0.25:
+            troubles["unproved"] = (
+                f"the run is collapsing: the proved rate fell from {self._best_proved_rate:.0%} to {proved:.0%}, "
+                "though single steps may still be paid; start again with another seed or a lower learning_rate"
             )
         if same > 0.95:
             troubles["constant"] = (

@@ -100,7 +100,7 @@ def shortcuts_of(column: TaskBenchmark) -> Shortcuts:
 
 
 def scores_table(metric: str, shortcuts: dict[str, float]) -> Table:
-    models = {"warm start": [KEPT / WARM_START]} | {f"`{arm}`": seeds_of(arm) for arm in ARMS if seeds_of(arm)}
+    models = {"warm start": [KEPT / WARM_START]} | {f"`{arm}`": seeds_of(arm) for arm in ARMS}
     rates = [mean_rates(files, metric) for files in models.values()]
     table = [["Column", *models, "best shortcut"]]
     for column in rates[0]:
@@ -113,9 +113,8 @@ def scores_table(metric: str, shortcuts: dict[str, float]) -> Table:
 def contrasts_table() -> Table:
     table = [["Proved, in points", *CONTRASTED_ON]]
     for arm, control in CONTRASTS:
-        if seeds_of(arm) and seeds_of(control):
-            changes = by_column(transfer(seeds_of(control), seeds_of(arm), metric="proved").measured)
-            table.append([f"`{arm}` less `{control}`", *(changes[column] for column in CONTRASTED_ON)])
+        changes = by_column(transfer(seeds_of(control), seeds_of(arm), metric="proved").measured)
+        table.append([f"`{arm}` less `{control}`", *(changes[column] for column in CONTRASTED_ON)])
     return table
 
 
@@ -128,16 +127,12 @@ def changes_table(metric: str, arms: Sequence[str], columns: Sequence[str]) -> T
 
 def seeds_table() -> Table:
     table = [["Each seed", "dfa 7, proved", "dfa 4, proved", "dfa 7, readable"]]
-    for arm in filter(seeds_of, ARMS):
+    for arm in ARMS:
         proved = [mean_rates([file], "proved") for file in seeds_of(arm)]
         longest, short = ([percent(rates[column]) for rates in proved] for column in ("dfa 7", "dfa 4"))
-        readable = [percent(parse_rate(file, "dfa 7")) for file in seeds_of(arm)]
+        readable = [percent(Tally(read_columns(file)["dfa 7"]).parse_rate) for file in seeds_of(arm)]
         table.append([f"`{arm}`", *map(", ".join, (longest, short, readable))])
     return table
-
-
-def parse_rate(file: Path, column: str) -> float:
-    return fmean(row["parsed"] for row in read_columns(file)[column].rows)
 
 
 def tries_table() -> Table:
@@ -163,7 +158,7 @@ def divergence_table() -> Table:
 
 def abilities_table() -> Table:
     """Of each arm's first seed, counting proved replies, on the two dimensions that our tasks measure best."""
-    firsts = [seeds_of(arm)[0] for arm in ARMS if seeds_of(arm)]
+    firsts = [seeds_of(arm)[0] for arm in ARMS]
     profiles = profile_files(KEPT / WARM_START, firsts, None, Method()).on_metric("proved")
     table = [["Model", *DIMENSIONS.values()]]
     for run, profile in profiles.runs.items():

@@ -53,6 +53,15 @@ def test_ordered_facts_follow_each_route_in_turn_and_the_steps_face_the_same_way
         assert all((step["lhs"], step["rhs"]) in forward for step in record["trace"])
 
 
+def test_patterns_of_relations_recur_at_two_hops_and_seldom_at_three():
+    def patterns(hops, count):
+        records = draw(count, hops=hops, facts="ordered")
+        return {tuple(relation for _, relation, _ in record["problem"]["facts"]) for record in records}
+
+    assert len(patterns(hops=2, count=4000)) == 520
+    assert len(patterns(hops=3, count=200)) > 190
+
+
 @pytest.mark.parametrize(
     "knobs",
     [{"hops": 2}, {"hops": 3}, {"hops": 5}, {"hops": 3, "difficulty": 130}, {"hops": 3, "facts": "ordered"}],

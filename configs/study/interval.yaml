@@ -27,6 +27,9 @@ warm_start:
         - {difficulty: 10, hops: 2}
         - {sampler: deep, hops: 2}
         - {sampler: deep, hops: 3}
+
+# The warm start proves some problems of 3 hops, and none of 4. So RL has something to strengthen at 3.
 tasks:
-  - {task: interval, sampler: deep, facts: ordered, prompt: terse, reply: lines, levels: [{hops: 2}, {hops: 3}, {hops: 4}]}
-max_completion_length: 76
+  - {task: interval, sampler: deep, facts: ordered, prompt: terse, reply: lines, hops: 2}
+  - {task: interval, sampler: deep, facts: ordered, prompt: terse, reply: lines, hops: 3, weight: 3}
+max_completion_length: 56

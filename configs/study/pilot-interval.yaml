@@ -5,13 +5,11 @@ arms:
   reply: {rewards: trace_validity}
   step: {rewards: trace_validity, credit: step}
 grid:
-  learning_rate: {low: 5e-5, middle: 1.5e-4, high: 4.5e-4}
+  learning_rate: {low: 5e-5, middle: 1.5e-4}  # On automata, 4.5e-4 was the worst rate for each of these arms.
 eval:
   engine: transformers
   batch_size: 64
-  limit: 64
-  max_tokens: 76
+  limit: 256
+  max_tokens: 56
   benchmarks:
-    - {task: interval, name: deep 2, hops: 2, sampler: deep, facts: ordered, prompt: terse, reply: lines, split: validation}
     - {task: interval, name: deep 3, hops: 3, sampler: deep, facts: ordered, prompt: terse, reply: lines, split: validation}
-    - {task: interval, name: deep 4, hops: 4, sampler: deep, facts: ordered, prompt: terse, reply: lines, split: validation}

@@ -45,6 +45,7 @@ CONTRASTS = [
 CONTRASTED_ON = ("dfa 6", "dfa 7", "dfa 8")
 UNTRAINED = ("dfa 8", "dfa 10", "six states 6", "counter 6", "transducer 4", "transducer 6", "nfa 3")
 SPREAD_TO = ("dfa 4", "transducer 4", "nfa 3", "counter 6", "TRAM")
+LARGER_MODEL_ON = ("dfa 4", "dfa 6", "dfa 7", *UNTRAINED)
 TRIES = (1, 4, 16)
 DIMENSIONS = {"AS": "Attention and search", "QLl": "Logical reasoning"}
 
@@ -115,6 +116,18 @@ def contrasts_table() -> Table:
     for arm, control in CONTRASTS:
         changes = by_column(transfer(seeds_of(control), seeds_of(arm), metric="proved").measured)
         table.append([f"`{arm}` less `{control}`", *(changes[column] for column in CONTRASTED_ON)])
+    return table
+
+
+def larger_model_table(shortcuts: dict[str, float]) -> Table:
+    """The 360M model's warm start is the sweep's `warm_start`."""
+    files = [KEPT / f"{name}.jsonl.gz" for name in ("warm_start", "360m-accuracy-seed0", "360m-step-seed0")]
+    _, accuracy, step = files
+    rates = [mean_rates([file], "proved") for file in files]
+    changes = by_column(transfer([accuracy], [step], metric="proved").measured)
+    table = [["Proved by 360M", "warm start", "`accuracy`", "`step`", "best shortcut", "`step` less `accuracy`"]]
+    for column in LARGER_MODEL_ON:
+        table.append([column, *(percent(each[column]) for each in [*rates, shortcuts]), changes[column]])
     return table
 
 
@@ -195,6 +208,7 @@ def tables() -> dict[str, Table]:
         "accuracy": scores_table("accuracy", to_answers),
         "contrasts": contrasts_table(),
         "seeds": seeds_table(),
+        "larger": larger_model_table(to_proofs),
         "carried": changes_table("proved", ("reply", "step", "sft"), UNTRAINED),
         "spread": changes_table("accuracy", ("wrong", "random"), SPREAD_TO),
         "tries": tries_table(),

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import ROOT, SMALL_MODEL, reference_data, run, write_lines
+from support.commands import ROOT, SMALL_MODEL, need_module, reference_data, run, write_lines
 from support.docs import PAGES, commands, examples, save_examples
 from support.endpoint import completion, serving
 from support.training import EASY
@@ -123,6 +123,8 @@ def test_the_commands_run(cli, readers_folder, tmp_path, monkeypatch, page):
     save_examples(page, Path())
     with serving(lambda _: completion("The level of demand is 2.")) as endpoint:
         for command in to_run(page):
+            if "configs/sweeps/gpu" in command:
+                need_module("vllm")
             if command.startswith(("tracegym", "accelerate")):
                 outcome = cli(*words_of(command, endpoint))
             else:

@@ -15,6 +15,11 @@ from support.commands import ROOT, run
 DOCS = ROOT / "docs"
 KEPT = DOCS / "study"
 RUNS = sorted(KEPT.glob("dfa-*.jsonl.gz"))
+LARGER = {
+    "warm start": KEPT / "warm_start.jsonl.gz",
+    "accuracy": KEPT / "360m-accuracy-seed0.jsonl.gz",
+    "step": KEPT / "360m-step-seed0.jsonl.gz",
+}
 PUBLIC = ("TRAM", "BBH objects")
 
 
@@ -58,7 +63,16 @@ def test_the_rates_are_a_plain_count_of_the_verdicts(table, field):
             assert float(rates[model]) == pytest.approx(counted, abs=0.051), (model, column)
 
 
-@pytest.mark.parametrize("file", RUNS, ids=lambda file: file.name)
+def test_the_larger_models_rates_are_a_plain_count_of_its_verdicts():
+    for column, shown in table_in_the_page("larger").items():
+        verdicts = {model: columns_of(file)[column] for model, file in LARGER.items()}
+        counted = {model: 100 * fmean(row["proved"] for row in rows) for model, rows in verdicts.items()}
+        assert {model: float(shown[model]) for model in LARGER} == pytest.approx(counted, abs=0.051), column
+        change = float(shown["step` less `accuracy"].split()[0])
+        assert change == pytest.approx(counted["step"] - counted["accuracy"], abs=0.051), column
+
+
+@pytest.mark.parametrize("file", sorted(KEPT.glob("*.jsonl.gz")), ids=lambda file: file.name)
 def test_a_run_has_enough_held_out_items_and_no_replies(file):
     for column, rows in columns_of(file).items():
         assert not any("response" in row or "target" in row for row in rows)
@@ -69,7 +83,7 @@ def test_a_run_has_enough_held_out_items_and_no_replies(file):
 
 
 @pytest.mark.slow
-def test_the_runs_are_cells_of_the_shipped_sweep_and_began_from_the_kept_warm_start():
+def test_the_runs_are_cells_of_the_shipped_sweep_and_began_from_their_warm_starts():
     from tracegym.core.runs import RunFolder
     from tracegym.eval.results.conditions import condition_of
     from tracegym.models.weights import Adapter
@@ -77,13 +91,18 @@ def test_the_runs_are_cells_of_the_shipped_sweep_and_began_from_the_kept_warm_st
     from tracegym.train.config import load_config
 
     values = {cell.name: cell.values for cell in cells(read_sweep("configs/sweeps/study.yaml", {}))}
-    warm_start = RunFolder(KEPT / "warm_start-dfa")
-    for file in RUNS:
+    starts = {}
+    for file in KEPT.glob("warm_start*.jsonl.gz"):
+        [row, *_] = columns_of(file)["dfa 7"]
+        starts[row["model"], row["adapter_sha256"]] = RunFolder(KEPT / row["run"])
+    for file in set(KEPT.glob("*.jsonl.gz")) - set(KEPT.glob("warm_start*")):
         [row, *_] = columns_of(file)["dfa 7"]
         config = load_config(values[row["run"]] | {"output_dir": row["run"]}, processes=1)
         assert (row["condition"], row["seed"]) == (condition_of(config.run_settings()), config.grpo["seed"])
-        assert row["started_from"] == Adapter.at(warm_start.adapter).sha256
-        assert config.warm_start_settings() == warm_start.info()["settings"]
+        warm_start = starts[row["model"], row["started_from"]]
+        if file not in LARGER.values():  # The larger model's adapter is not kept.
+            assert row["started_from"] == Adapter.at(warm_start.adapter).sha256
+            assert config.warm_start_settings() == warm_start.info()["settings"]
 
 
 def test_each_seeds_rates_are_a_plain_count_too():

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.commands import ROOT, reference_data, run
+from support.commands import ROOT, need_module, reference_data, run
 from support.training import EASY, recipe, write_yaml
 from tracegym.core.configs import read_config
 from tracegym.sweep.grid import cells, read_sweep
@@ -127,6 +127,8 @@ def test_cells_share_a_warm_start_only_if_it_would_be_the_same(sweep, dry_run, t
     ("name", "count", "starts"), [("cpu", 2, 1), ("gpu-study", 30, 2), ("gpu-transfer", 30, 2), ("gpu-families", 18, 6)]
 )
 def test_the_shipped_sweeps_are_sound(dry_run, tmp_path, name, count, starts):
+    if name.startswith("gpu"):
+        need_module("vllm")
     site = read_config(ROOT / "configs" / "sites" / "example.yaml")
     dry_run(ROOT / "configs" / "sweeps" / f"{name}.yaml", site).ok()
     stages = [unit["stage"] for unit in json.loads((tmp_path / "out" / "sweep.json").read_text())["units"]]

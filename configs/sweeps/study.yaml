@@ -1,4 +1,4 @@
-# The study of docs/study.md, which says how to fill data/. configs/study/pilot-dfa.yaml chose the learning rates.
+# The study of docs/study.md, which says how to fill data/. The pilots in configs/study chose the learning rates.
 train: ../study/dfa.yaml
 arms:
   dfa-accuracy: {rewards: accuracy, learning_rate: 5e-5}
@@ -19,10 +19,9 @@ arms:
     credit: step
     learning_rate: 1.5e-4
 
-  # These three rates are not yet tuned.
   interval-accuracy: {extends: ../study/interval.yaml, rewards: accuracy, learning_rate: 1.5e-4}
-  interval-reply: {extends: ../study/interval.yaml, rewards: trace_validity, learning_rate: 1.5e-4}
-  interval-step: {extends: ../study/interval.yaml, rewards: trace_validity, credit: step, learning_rate: 1.5e-4}
+  interval-reply: {extends: ../study/interval.yaml, rewards: trace_validity, learning_rate: 5e-5}
+  interval-step: {extends: ../study/interval.yaml, rewards: trace_validity, credit: step, learning_rate: 5e-5}
 grid:
   seed: [0, 1, 2]
 exclude:

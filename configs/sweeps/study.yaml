@@ -19,7 +19,7 @@ arms:
     credit: step
     learning_rate: 1.5e-4
 
-  interval-accuracy: {extends: ../study/interval.yaml, rewards: accuracy, learning_rate: 1.5e-4}
+  interval-accuracy: {extends: ../study/interval.yaml, rewards: accuracy, learning_rate: 5e-5}
   interval-reply: {extends: ../study/interval.yaml, rewards: trace_validity, learning_rate: 5e-5}
   interval-step: {extends: ../study/interval.yaml, rewards: trace_validity, credit: step, learning_rate: 5e-5}
 grid:

@@ -15,7 +15,7 @@ from tracegym.eval.results.store import read_results
 _TEXTS = ("question", "prompt", "target", "response", "extracted", "judgement", "error", "server")
 
 
-def archive_results(files: Sequence[Path], out: Path) -> list[Path]:
+def archive_results(files: Sequence[Path], out: Path) -> None:
     originals: dict[Path, Path] = {}
     for file in files:
         for original, copy in _copies_of(file, out).items():
@@ -25,7 +25,6 @@ def archive_results(files: Sequence[Path], out: Path) -> list[Path]:
                 raise UserError(f"{originals[copy]} and {original} would both be {copy}; give each its own --out")
     for copy, original in progress(originals.items(), unit=" files", delay=2, leave=False):
         write_records(copy, (_without_texts(row) for _, row in read_results(original)))
-    return list(originals)
 
 
 def _copies_of(file: Path, out: Path) -> dict[Path, Path]:

@@ -82,5 +82,5 @@ def archive(argv: Sequence[str]) -> None:
     parser.add_argument("files", metavar="FILE", type=Path, nargs="+", help="the results of one model each")
     parser.option("out", "the folder for the copies", type=Path, required=True)
     arguments = parser.read(argv)
-    written = archive_results(arguments.files, arguments.out)
-    say(f"Wrote {len(written)} files to {arguments.out}.")
+    archive_results(arguments.files, arguments.out)
+    say(f"The copies are in {arguments.out}.")

@@ -21,7 +21,7 @@ from tracegym.eval.reports.transfer import draw_matrix
 from tracegym.eval.results.paths import results_in, stem
 from tracegym.eval.results.store import read_columns
 from tracegym.eval.statistics.divergence import divergences
-from tracegym.eval.statistics.scores import Tally
+from tracegym.eval.statistics.scores import Tally, summarise
 from tracegym.eval.statistics.sharpening import sharpening
 from tracegym.eval.statistics.steps import changes_by_step
 from tracegym.eval.statistics.tables import Cell
@@ -46,6 +46,16 @@ CONTRASTED_ON = ("dfa 6", "dfa 7", "dfa 8")
 UNTRAINED = ("dfa 8", "dfa 10", "six states 6", "counter 6", "transducer 4", "transducer 6", "nfa 3")
 SPREAD_TO = ("dfa 4", "transducer 4", "nfa 3", "counter 6", "TRAM")
 LARGER_MODEL_ON = ("dfa 4", "dfa 6", "dfa 7", *UNTRAINED)
+INTERVAL_WARM_START = "warm_start-interval-seed0.jsonl.gz"
+INTERVAL_ARMS = {f"`{arm}`": f"interval-{arm}-seed0.jsonl.gz" for arm in ("accuracy", "reply", "step")}
+INTERVAL_SCORES = (  # A column, its metric, and the folder that keeps it.
+    ("interval table", "proved", KEPT),
+    ("interval deep 2", "proved", KEPT / "depths"),
+    ("interval deep 3", "proved", KEPT),
+    ("interval deep 4", "proved", KEPT / "depths"),
+    ("interval deep 3", "accuracy", KEPT),
+    ("interval deep 4", "accuracy", KEPT / "depths"),
+)
 TRIES = (1, 4, 16)
 DIMENSIONS = {"AS": "Attention and search", "QLl": "Logical reasoning"}
 
@@ -88,8 +98,8 @@ def mean_rates(files: Sequence[Path], metric: str) -> dict[str, float]:
     return {name: fmean(Tally(each[name]).scores.mean() for each in columns) for name in columns[0]}
 
 
-def shortcuts_by_column() -> dict[str, Shortcuts]:
-    evaluation = read_settings("configs/study/columns.yaml")
+def shortcuts_by_column(config: str) -> dict[str, Shortcuts]:
+    evaluation = read_settings(config)
     ours = [entry for entry in evaluation["benchmarks"] if "task" in entry]
     return {column.title(): shortcuts_of(column) for column in read_benchmarks(ours, evaluation["limit"])}
 
@@ -128,6 +138,30 @@ def larger_model_table(shortcuts: dict[str, float]) -> Table:
     table = [["Proved by 360M", "warm start", "`accuracy`", "`step`", "best shortcut", "`step` less `accuracy`"]]
     for column in LARGER_MODEL_ON:
         table.append([column, *(percent(each[column]) for each in [*rates, shortcuts]), changes[column]])
+    return table
+
+
+def intervals_table(shortcuts: dict[str, dict[str, float]]) -> Table:
+    """`shortcuts` is by metric, and then by column."""
+    models = {"warm start": INTERVAL_WARM_START} | INTERVAL_ARMS
+    table = [["In percent", *models, "best shortcut"]]
+    for column, metric, folder in INTERVAL_SCORES:
+        scores = [summarise(read_columns(folder / name, metric)[column]) for name in models.values()]
+        rates = [f"{percent(each['accuracy'])} ({percent(each['low'])} to {percent(each['high'])})" for each in scores]
+        table.append([f"{column}, {metric}", *rates, percent(shortcuts[metric][column])])
+    return table
+
+
+@cache
+def interval_changes(folder: Path, name: str, metric: str) -> dict[str, str]:
+    return by_column(transfer([folder / INTERVAL_WARM_START], [folder / name], metric=metric).measured)
+
+
+def interval_changes_table() -> Table:
+    table = [["Change, in points", *INTERVAL_ARMS]]
+    for column, metric, folder in (*INTERVAL_SCORES, ("TRAM", "accuracy", KEPT)):
+        changes = [interval_changes(folder, name, metric)[column] for name in INTERVAL_ARMS.values()]
+        table.append([f"{column}, {metric}", *changes])
     return table
 
 
@@ -188,18 +222,19 @@ def abilities_table() -> Table:
     return table
 
 
-def pilot_table() -> Table:
-    accuracies = {stem(file): fmean(mean_rates([file], "accuracy").values()) for file in results_in(KEPT / "pilot")}
-    table = [["Arm", *RATES.values()]]
+def pilot_table(folder: Path, metric: str) -> Table:
+    scores = {stem(file): fmean(mean_rates([file], metric).values()) for file in results_in(folder)}
+    tried = [label for label in RATES if f"accuracy-{label}" in scores]
+    table = [["Arm", *(RATES[label] for label in tried)]]
     for arm in ARMS:
-        row = [accuracies[name] for label in RATES if (name := f"{arm}-{label}") in accuracies]
+        row = [scores[name] for label in tried if (name := f"{arm}-{label}") in scores]
         if row:
             table.append([f"`{arm}`", *(f"**{percent(each)}**" if each == max(row) else percent(each) for each in row)])
     return table
 
 
 def tables() -> dict[str, Table]:
-    shortcuts = shortcuts_by_column()
+    shortcuts = shortcuts_by_column("configs/study/columns.yaml") | shortcuts_by_column("configs/study/depths.yaml")
     to_proofs = {name: best.proof.rate for name, best in shortcuts.items() if best.proof}
     # A proof has the right answer too.
     to_answers = {name: max(best.answer.rate, to_proofs.get(name, 0)) for name, best in shortcuts.items()}
@@ -214,7 +249,10 @@ def tables() -> dict[str, Table]:
         "tries": tries_table(),
         "kl": divergence_table(),
         "abilities": abilities_table(),
-        "pilot": pilot_table(),
+        "intervals": intervals_table({"proved": to_proofs, "accuracy": to_answers}),
+        "interval_changes": interval_changes_table(),
+        "pilot": pilot_table(KEPT / "pilot", "accuracy"),
+        "interval_pilot": pilot_table(KEPT / "pilot-interval", "proved"),
     }
 
 

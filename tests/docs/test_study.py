@@ -14,6 +14,7 @@ from support.commands import ROOT, run
 
 DOCS = ROOT / "docs"
 KEPT = DOCS / "study"
+DEPTHS = KEPT / "depths"
 RUNS = sorted(KEPT.glob("dfa-*.jsonl.gz"))
 LARGER = {
     "warm start": KEPT / "warm_start.jsonl.gz",
@@ -72,7 +73,36 @@ def test_the_larger_models_rates_are_a_plain_count_of_its_verdicts():
         assert change == pytest.approx(counted["step"] - counted["accuracy"], abs=0.051), column
 
 
-@pytest.mark.parametrize("file", sorted(KEPT.glob("*.jsonl.gz")), ids=lambda file: file.name)
+def test_the_interval_arms_rates_and_changes_are_a_plain_count_of_their_verdicts():
+    def counted(model, heading):
+        column, metric = heading.split(", ")
+        field = {"proved": "proved", "accuracy": "correct"}[metric]
+        name = "warm_start-interval-seed0" if model == "warm start" else f"interval-{model}-seed0"
+        rows = [row for folder in (KEPT, DEPTHS) for row in columns_of(folder / f"{name}.jsonl.gz").get(column, [])]
+        return 100 * fmean(row[field] for row in rows)
+
+    for heading, rates in table_in_the_page("intervals").items():
+        del rates["best shortcut"]
+        for model, rate in rates.items():
+            assert float(rate.split()[0]) == pytest.approx(counted(model, heading)), (model, heading)
+    for heading, changes in table_in_the_page("interval_changes").items():
+        for arm, change in changes.items():
+            expected = counted(arm, heading) - counted("warm start", heading)
+            assert float(change.split()[0]) == pytest.approx(expected), (arm, heading)
+
+
+def test_the_other_depths_are_of_the_same_adapters():
+    def adapters(file):
+        return {row["adapter_sha256"] for rows in columns_of(file).values() for row in rows}
+
+    names = {file.name for file in KEPT.glob("*interval*.jsonl.gz")}
+    assert {file.name for file in DEPTHS.iterdir()} == names and len(names) == 4
+    assert all(adapters(DEPTHS / name) == adapters(KEPT / name) for name in names)
+
+
+@pytest.mark.parametrize(
+    "file", sorted([*KEPT.glob("*.jsonl.gz"), *DEPTHS.iterdir()]), ids=lambda file: str(file.relative_to(KEPT))
+)
 def test_a_run_has_enough_held_out_items_and_no_replies(file):
     for column, rows in columns_of(file).items():
         assert not any("response" in row or "target" in row for row in rows)

@@ -15,11 +15,12 @@ def outcomes(printed):
     return {line[9:25].strip(): line.split()[0] for line in printed.splitlines()}
 
 
-def test_every_check_passes_with_no_network_and_nothing_is_left(tmp_path):
+def test_every_check_passes_with_no_network_or_compiler_and_nothing_is_left(tmp_path):
     need_module("deepspeed")
     (scratch := tmp_path / "scratch").mkdir()
     no_models = {"HF_HOME": str(tmp_path / "empty"), "TMPDIR": str(scratch)}
-    outcome = run([*TRACEGYM, "doctor"], vllm_environment() | no_models)
+    no_compiler = {"CXX": "false", "TORCH_EXTENSIONS_DIR": str(tmp_path / "kernels")}
+    outcome = run([*TRACEGYM, "doctor"], vllm_environment() | no_models | no_compiler)
     assert outcomes(outcome.out) == dict.fromkeys(CHECK, "passed") | {"driver": "skipped"}, outcome.out
     assert outcome.status == 0 and not list(scratch.glob("tracegym-doctor-*"))
 

@@ -1,5 +1,6 @@
 """From a checked config to the objects that TRL takes: its arguments and the model."""
 
+import os
 from pathlib import Path
 
 import peft
@@ -57,7 +58,16 @@ def hardware_options(config: Config) -> TrlOptions:
     return options
 
 
+def _spare_deepspeed_a_compilation() -> None:
+    """On a CPU it would spend minutes, and need a C++ compiler, for a kernel that only its inference uses."""
+    if os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true" and device_type() == "cpu":
+        import deepspeed
+
+        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+
+
 def grpo_arguments(config: Config) -> trl.GRPOConfig:
+    _spare_deepspeed_a_compilation()
     ours = {"reward_weights": list(config.rewards.values()) or None, "eval_steps": None}
     try:
         return trl.GRPOConfig(**config.grpo | hardware_options(config) | ours)

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+STARTUP = Path(__file__).parent / "support" / "startup"
+
 os.environ.update(
     DO_NOT_TRACK="1",
     GLOO_SOCKET_IFNAME="lo",
@@ -18,6 +20,7 @@ os.environ.update(
     WANDB_ERROR_REPORTING="false",
     WANDB_MODE="offline",
     PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    PYTHONPATH=os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(STARTUP)])),
 )
 for name in ("PYTHONDONTWRITEBYTECODE", "OPENAI_API_KEY", "WANDB_API_KEY"):
     os.environ.pop(name, None)

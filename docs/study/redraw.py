@@ -92,10 +92,15 @@ def against_the_warm_start(metric: str) -> Matrix:
     return transfer([KEPT / WARM_START], runs_in(KEPT), metric=metric)
 
 
+@cache
+def rates_in(file: Path, metric: str) -> dict[str, float]:
+    return {name: Tally(column).scores.mean() for name, column in read_columns(file, metric).items()}
+
+
 def mean_rates(files: Sequence[Path], metric: str) -> dict[str, float]:
     """By column, the mean over the files."""
-    columns = [read_columns(file, metric) for file in files]
-    return {name: fmean(Tally(each[name]).scores.mean() for each in columns) for name in columns[0]}
+    rates = [rates_in(file, metric) for file in files]
+    return {name: fmean(each[name] for each in rates) for name in rates[0]}
 
 
 def shortcuts_by_column(config: str) -> dict[str, Shortcuts]:
@@ -133,7 +138,7 @@ def larger_model_table(shortcuts: dict[str, float]) -> Table:
     """The 360M model's warm start is the sweep's `warm_start`."""
     files = [KEPT / f"{name}.jsonl.gz" for name in ("warm_start", "360m-accuracy-seed0", "360m-step-seed0")]
     _, accuracy, step = files
-    rates = [mean_rates([file], "proved") for file in files]
+    rates = [rates_in(file, "proved") for file in files]
     changes = by_column(transfer([accuracy], [step], metric="proved").measured)
     table = [["Proved by 360M", "warm start", "`accuracy`", "`step`", "best shortcut", "`step` less `accuracy`"]]
     for column in LARGER_MODEL_ON:
@@ -175,7 +180,7 @@ def changes_table(metric: str, arms: Sequence[str], columns: Sequence[str]) -> T
 def seeds_table() -> Table:
     table = [["Each seed", "dfa 7, proved", "dfa 4, proved", "dfa 7, readable"]]
     for arm in ARMS:
-        proved = [mean_rates([file], "proved") for file in seeds_of(arm)]
+        proved = [rates_in(file, "proved") for file in seeds_of(arm)]
         longest, short = ([percent(rates[column]) for rates in proved] for column in ("dfa 7", "dfa 4"))
         readable = [percent(Tally(read_columns(file)["dfa 7"]).parse_rate) for file in seeds_of(arm)]
         table.append([f"`{arm}`", *map(", ".join, (longest, short, readable))])
@@ -223,7 +228,7 @@ def abilities_table() -> Table:
 
 
 def pilot_table(folder: Path, metric: str) -> Table:
-    scores = {stem(file): fmean(mean_rates([file], metric).values()) for file in results_in(folder)}
+    scores = {stem(file): fmean(rates_in(file, metric).values()) for file in results_in(folder)}
     tried = [label for label in RATES if f"accuracy-{label}" in scores]
     table = [["Arm", *(RATES[label] for label in tried)]]
     for arm in ARMS:

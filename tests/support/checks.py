@@ -31,10 +31,12 @@ def _without(target, check, bench):
 
 
 def train_recipe(bench):
+    from support.half_precision import quick_products
     from tracegym.train.config import load_config
     from tracegym.train.run import run
 
-    return f"status {run(load_config(bench.recipe))}"
+    with quick_products():
+        return f"status {run(load_config(bench.recipe))}"
 
 
 def replies_of_vllm(bench):

@@ -17,7 +17,9 @@ _BOX_OR_BRACE = re.compile(
     r"\\(?:boxed|fbox|framebox)(?:\s*+(?P<box>\{)|(?:[ ]++|(?=\d))(?P<bare>[^\s$]{1,40}))"
     r"|\\.|(?P<opening>\{)|(?P<closing>\})"
 )
-_TAGGED = re.compile(r"<((?:final[_ ]?)?answer|solution(?=>[^<]{1,40}</))>((?:[^<]|<(?!/?\1>))*+)</\1>", re.IGNORECASE)
+_TAGGED = re.compile(
+    r"<((?:final[_ ]?)?answer|solution(?=>[^<]{1,40}</))>((?>(?:[^<]|<(?!/?\1>))*))</\1>", re.IGNORECASE
+)
 _BRACKET_TAGGED = re.compile(r"\[(answer)\]([^\[]*+)\[/answer\]", re.IGNORECASE)
 _ANSWER_KEYS = ("finalanswer", "answer", "correctanswer", "correctoption", "choice", "result")
 _LATEX_LOST_TO_JSON = str.maketrans({"\b": "\\b", "\f": "\\f", "\t": "\\t"})

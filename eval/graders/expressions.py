@@ -9,16 +9,16 @@ from tracegym.eval.graders.form import CONCLUDES, DECLINED, Answer, Form, last_s
 from tracegym.eval.graders.markup import first_line, first_sentence, without_bullet, without_emphasis, without_fillers
 from tracegym.eval.graders.numerals import SPELT, spelt_as_digits
 
-_FORMULA = re.compile(r"(\$\$.+?\$\$|(?<!\\)\$(?:\\.|[^$\\])++\$|\\\(.+?\\\)|\\\[.+?\\\])")
+_FORMULA = re.compile(r"(\$\$.+?\$\$|(?<!\\)\$(?>(?:\\.|[^$\\])+)\$|\\\(.+?\\\)|\\\[.+?\\\])")
 _DELIMITERS = re.compile(r"^(?:\$++|\\[(\[])|(?:\$++|\\[)\]])$")
-_THIN_SPACES = re.compile(r"^(?:\\[,;!]\s*+)++|(?<!\\)\\[,;!]\s*+$")
+_THIN_SPACES = re.compile(r"^(?>(?:\\[,;!]\s*+)+)|(?<!\\)\\[,;!]\s*+$")
 _IN_A_BASE = re.compile(r"(\d++)_\{?(\d++)\}?")
 _COMMAND = re.compile(r"\\(?:text\w*+|mbox|mathrm|begin|end)\s?\{[^{}]*+\}|\\[a-zA-Z]++")
 _WORD = re.compile(r"\b(?!sqrt|pi\b|sin|cos|tan|cot|sec|csc|log|exp)(?:[a-zA-Z]{3,}+|is|or|so|of|to|it)\b(?![(^_])")
 _PIECE = r"[^\s]*?[\d\\=+^\u03c0\u221a][^\s]*?|[-*/<>]|[a-zA-Z](?= [-+=<>])|(?<=[-+=] )[a-zA-Z]"
 _UNDELIMITED = re.compile(rf"(?<!\S)(?:{_PIECE})(?: (?:{_PIECE}))*(?=[.,;:!]?(?:\s(?![\d\\=+*/(<>-])|$))")
 _SLOT = "\ue000"  # Stands for a formula in a sentence.
-_RUN = re.compile(rf"{_SLOT}(?:(?:,? (?:and|or)(?: maybe| perhaps| possibly)?|,) {_SLOT})*+")
+_RUN = re.compile(rf"{_SLOT}(?>(?:(?:,? (?:and|or)(?: maybe| perhaps| possibly)?|,) {_SLOT})*)")
 _COPULA = re.compile(
     r"\b(?:is|are|be|equals?|get|gives?|obtain|find|(?:equal|simplifies|evaluates|reduces) to|has|have)\b|[:=]"
 )

@@ -10,7 +10,7 @@ LIST_ITEM = re.compile(r"(?:[-*]|\d++[.)]) (\S++(?: \S++)?)")
 
 _LATEX_WRAPPER = re.compile(
     r"\\(?:text(?:bf|it|rm|tt|sf|normal)?|math(?:rm|bf|it|sf|tt)|boxed|fbox|mbox|underline|emph|boldsymbol)"
-    r"\s?\{((?:[^{}]|\{[^{}]*+\})*+)\}"
+    r"\s?\{((?>(?:[^{}]|\{[^{}]*+\})*))\}"
 )
 _DEEPEST_WRAPPING = 4
 _LATEX_SPACE = re.compile(r"\\(?:q?quad\b|[ ,;:])|(?<=\d)~(?=\d)")
@@ -21,10 +21,10 @@ _MARKS = re.compile(
 )
 _STRUCK_OUT = re.compile(r"~~[^~]++~~")
 _ITALICS = re.compile(r"(?<![\w*)])(\*|__?)(?=[^\s*_])([^*_\n]++)(?<=\S)\1(?![\w*(])")
-_DISPLAY = re.compile(r"\\\[(?:(?!\\[\[\]]).)*+\\\]|\$\$[^$]*+\$\$", re.DOTALL)
+_DISPLAY = re.compile(r"\\\[(?>(?:(?!\\[\[\]]).)*)\\\]|\$\$[^$]*+\$\$", re.DOTALL)
 _ONLY_MARKUP = re.compile(r"\s*+(?:```\w*+|[*_$#:-]*+|\\[()\[\]])\s*+")
 _LINE_MARK = re.compile(
-    r"\s*+(?:(?:[-+*\u2022\u2705\u2714\u27a1\u2192\U0001f449]\ufe0f?|#++|=>|->|>(?= [^>\])}]))\s++)*+"
+    r"\s*+(?>(?:(?:[-+*\u2022\u2705\u2714\u27a1\u2192\U0001f449]\ufe0f?|#++|=>|->|>(?= [^>\])}]))\s++)*)"
 )
 _NO_ABBREVIATION = r"(?<!\b[a-z]\.[a-z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs)\.)(?<!\bMrs\.)(?<!\bapprox\.)"
 _SENTENCE_END = re.compile(rf"""(?<=[.!?]){_NO_ABBREVIATION}([*_"')]*+)\s++(?!\\[\])]|\$\$?$)""")
@@ -33,12 +33,12 @@ _AS_ASCII = {
     **str.maketrans("\u2212\u2018\u2019\u201c\u201d\u3002\u300c\u300d\u00ab\u00bb", '-\'\'"".""""'),
 }
 _FILLERS = re.compile(
-    r"""(?:[\s,:]++ | \.\.\. | (?:
+    r"""(?>(?:[\s,:]++ | \.\.\. | (?:
         indeed|therefore|thus|hence|then|so|still|instead|just|also|again|now|about|in[ ]fact|of[ ]course|equal[ ]to
       | once[ ](?:more|again) | as[ ]follows | I[ ](?:think|believe|would[ ]say)(?:[ ]that)?(?:[ ]it[ ]is|[ ]it's)?
       | clearly|actually|probably|definitely|certainly|obviously|finally
       | (?:most[ ]|almost[ ]|very[ ])?(?!unlikely|hardly|wrongly|incorrectly)(?-i:[a-z]{3,}ly)(?=,?[ ])  # Any adverb.
-    )\b)*+""",
+    )\b)*)""",
     re.IGNORECASE | re.VERBOSE,
 )
 

@@ -49,7 +49,7 @@ _LIST_NUMBER = re.compile(r"\d{1,2}[.)] ")
 
 _GOLD_MARK = re.compile(r"####|^A:", re.MULTILINE)
 _SPREADSHEET_NUMBER = re.compile(r"-?(?:0,\d++|\d++,(?!\d{3}$)\d++|\d++(?:[.,]\d++)?[eE][-+]?\d{1,3})")
-_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d*+|[1-9]\d{0,2}(?:,\d{3})++)(?:\.\d++)?(?:[eE][-+]?\d{1,3})?")
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d*+|[1-9]\d{0,2}(?>(?:,\d{3})+))(?:\.\d++)?(?:[eE][-+]?\d{1,3})?")
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ _DIGITS = r"(?:\d++(?:\.\d++)?|(?<![\w.])\.\d++)"
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
 NUMBER = re.compile(
     rf"(?<![\w.])(?:(?<!\))-)?(?:\d++ (?=\d++/\d))?{_DIGITS}(?:[eE][-+]?\d{{1,3}}\b)?(?:/\d++)?"
-    rf"(?: (?:{'|'.join(_SCALES)})\b)?(?P<more>(?:[:/^]\d++|\\pi|\u03c0|\\sqrt\S*+)*+)(?!\d|st\b|nd\b|rd\b|th\b)"
+    rf"(?: (?:{'|'.join(_SCALES)})\b)?(?P<more>(?>(?:[:/^]\d++|\\pi|\u03c0|\\sqrt\S*+)*))(?!\d|st\b|nd\b|rd\b|th\b)"
 )
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
 seventeen eighteen nineteen""".split()  # noqa: SIM905
@@ -20,7 +20,7 @@ _UNITS = {word: value for value, word in enumerate(_SMALL)} | {word: 10 * tens f
 _WORD = rf"(?:{'|'.join(_UNITS)})\b"
 _SCALE = rf"(?:hundred|{'|'.join(_SCALES)})\b"
 SPELT = re.compile(
-    rf"\b(?:{_WORD}|a(?= {_SCALE}))(?:[- ]{_WORD}| {_SCALE}(?: and(?= {_WORD}))?){{0,12}}+(?! of\b)", re.IGNORECASE
+    rf"\b(?:{_WORD}|a(?= {_SCALE}))(?>(?:[- ]{_WORD}| {_SCALE}(?: and(?= {_WORD}))?){{0,12}})(?! of\b)", re.IGNORECASE
 )
 _REWRITES: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
     (re.compile(pattern), replacement)

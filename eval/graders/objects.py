@@ -17,7 +17,7 @@ Members = dict[str, object]
 
 _NUMBER = re.compile(r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d{1,3})?")
 _LIST_SEPARATOR = re.compile(r",? and |[,;]")
-_ENTITIES = re.compile(r"\[?\s*+e\d++(?:(?:[,; \u2192]|and|then|->)++e\d++)*+\s*+\]?")
+_ENTITIES = re.compile(r"\[?\s*+e\d++(?>(?:(?>(?:[,; \u2192]|and|then|->)+)e\d++)*)\s*+\]?")
 _UNORDERED = "unordered_list"
 
 

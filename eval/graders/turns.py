@@ -12,7 +12,7 @@ from tracegym.replies.thinking import without_thinking
 _MOST_QUESTIONS = 5
 _READ_AT_EACH_END = 100_000  # Characters. Only a reply that loops is longer.
 
-_WORKING = re.compile(r"<reasoning>(?:[^<]|<(?!/?reasoning>))*+</reasoning>", re.IGNORECASE)
+_WORKING = re.compile(r"<reasoning>(?>(?:[^<]|<(?!/?reasoning>))*)</reasoning>", re.IGNORECASE)
 _RESPONSE_BEGINS = re.compile(r"\[BEGIN FINAL RESPONSE\]|^\.\.\.done thinking\.|^Here is my response:", re.MULTILINE)
 _END_OF_TURN = re.compile(
     r"<\|(?:im_end|im_start|eot_id|endoftext|end|return|user)\|>|</s>|<end_of_turn>|<eos>"

@@ -14,12 +14,12 @@ from typing import Any, TypeAlias
 _DEEPEST = 32
 _OPENING = re.compile(r"""\{\s*+(?://[^\n{]*+\s*+)?["'\u201c]?[A-Za-z_][\w ]{0,40}+["'\u201d]?\s*+:""")
 _TOKEN = re.compile(
-    r"""(?:\s++|//[^\n]*+)*+(?:
+    r"""(?>(?:\s++|//[^\n]*+)*)(?:
         (?P<opening>[{\[])
       | (?P<closing>[}\]])
       | (?P<separator>[,:])
-      | (?P<quoted>"(?:[^"\\]|\\.)*+" | '(?:[^'\\\n]|\\.)*+' | \u201c[^\u201c\u201d\n]*+\u201d)
-      | (?P<bare>(?!['\u201c])(?:[^\n{}\[\],:"`\\]|\\.)++)  # An escaped quotation mark opens no string.
+      | (?P<quoted>"(?>(?:[^"\\]|\\.)*)" | '(?>(?:[^'\\\n]|\\.)*)' | \u201c[^\u201c\u201d\n]*+\u201d)
+      | (?P<bare>(?!['\u201c])(?>(?:[^\n{}\[\],:"`\\]|\\.)+))  # An escaped quotation mark opens no string.
       | (?P<unreadable>)  # Matching nothing still moves past the comments.
     )[,:]?  # Separators mean nothing, and taking one along saves a turn of the loop.
     """,

@@ -13,7 +13,7 @@ from tracegym.replies.values import answer_span, as_answer, as_steps
 _ANSWER_KEY = re.compile(r"final[ _-]?answer", re.IGNORECASE)
 _ANNOUNCEMENT = re.compile(
     r"""(?:\banswer[*"']{0,3}(?:\ is\b[*]*+:?|\ ?[:=]) | ^[\#*][\#*\ ]*+(?:final\ )?answer[*\ \r]*+$)
-        (?:[\s*$]++|```\w*+|\\[\[(])*+  # The words may stand on a later line.
+        (?>(?:[\s*$]++|```\w*+|\\[\[(])*)  # The words may stand on a later line.
         (?:(?=\\boxed|<answer>|(?:the\ )?(?:final\ )?answer(?:\ is|:))
           |(?P<words>[^\n]*+)(?=(?:\s*+(?P<next_line>[^\n]{1,200}+)(?![^\n]))?))
       | <answer>\s*+(?P<tagged>[^\n<]*+)

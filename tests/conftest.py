@@ -40,6 +40,13 @@ def pytest_runtest_makereport():
     return report
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _quick_collections():
+    """Each trainer asks for full collections of garbage. They then pass over all that was there before this module."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     from support.tiny import save_tiny_model

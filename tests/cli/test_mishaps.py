@@ -4,6 +4,7 @@ import json
 import os
 import resource
 import subprocess
+import sys
 from functools import partial
 
 import pytest
@@ -12,6 +13,13 @@ from support.commands import TRACEGYM, free_port, read_lines, run
 from support.endpoint import completion, serving
 from support.training import EASY, recipe, steps_of, train, weights_of, write_yaml
 from tracegym.core.logs import read_log
+
+# The Hub's client would wait for half a minute between its tries.
+WITHOUT_PAUSES = """
+import runpy, time
+time.sleep = lambda seconds: None
+runpy.run_module("tracegym", run_name="__main__")
+"""
 
 
 def on_a_small_disk(size, *words):
@@ -91,9 +99,8 @@ def test_an_unwritable_folder_is_named(cli, tiny_model, tmp_path, command):
 @pytest.mark.slow
 def test_without_a_network_a_model_that_is_not_cached_is_named(tmp_path):
     nowhere = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "HF_HOME": str(tmp_path / "cache")}
-    outcome = run(
-        [*TRACEGYM, "eval", "--model", "org/model", "--benchmarks", "dfa", "--out", tmp_path / "out"], nowhere
-    )
+    words = ["eval", "--model", "org/model", "--benchmarks", "dfa", "--out", tmp_path / "out"]
+    outcome = run([sys.executable, "-c", WITHOUT_PAUSES, *words], nowhere)
     outcome.refused("cannot load the model 'org/model'", "connect")
     assert not (tmp_path / "out").exists()
 

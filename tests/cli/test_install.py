@@ -43,9 +43,26 @@ def install(target, folder):
     }
 
 
+def build(kind, source, folder):
+    run([sys.executable, "-m", "hatchling", "build", "-t", kind, "-d", folder], cwd=source).ok()
+    [built] = folder.iterdir()
+    return built
+
+
+def test_the_sdist_is_small_and_builds_the_same_wheel(repository, tmp_path):
+    (repository / "results").mkdir()
+    (repository / "results" / "private.jsonl").write_text("{}")
+    sdist = build("sdist", repository, tmp_path / "sdist")
+    assert sdist.stat().st_size < 5_000_000
+    shutil.unpack_archive(sdist, tmp_path / "unpacked")
+    [source] = (tmp_path / "unpacked").iterdir()
+    assert not (source / "docs" / "study").exists() and not (source / "results").exists()
+    wheels = build("wheel", source, tmp_path / "one"), build("wheel", repository, tmp_path / "other")
+    assert wheels[0].read_bytes() == wheels[1].read_bytes()
+
+
 def test_a_wheel_and_a_git_url_install_one_package_that_runs_the_demo(repository, tiny_model, tmp_path):
-    run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path / "dist"], cwd=repository).ok()
-    from_wheel = install(next((tmp_path / "dist").glob("*.whl")), tmp_path / "wheel")
+    from_wheel = install(build("wheel", repository, tmp_path / "dist"), tmp_path / "wheel")
     assert install(f"git+{repository.as_uri()}", tmp_path / "git") == from_wheel
     shutil.rmtree(repository)
 

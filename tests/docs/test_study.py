@@ -116,7 +116,6 @@ def test_a_run_has_enough_held_out_items_and_no_replies(file):
 def test_the_runs_are_cells_of_the_shipped_sweep_and_began_from_their_warm_starts():
     from tracegym.core.runs import RunFolder
     from tracegym.eval.results.conditions import condition_of
-    from tracegym.models.weights import Adapter
     from tracegym.sweep.grid import cells, read_sweep
     from tracegym.train.config import load_config
 
@@ -130,8 +129,8 @@ def test_the_runs_are_cells_of_the_shipped_sweep_and_began_from_their_warm_start
         config = load_config(values[row["run"]] | {"output_dir": row["run"]}, processes=1)
         assert (row["condition"], row["seed"]) == (condition_of(config.run_settings()), config.grpo["seed"])
         warm_start = starts[row["model"], row["started_from"]]
-        if file not in LARGER.values():  # The larger model's adapter is not kept.
-            assert row["started_from"] == Adapter.at(warm_start.adapter).sha256
+        if file not in LARGER.values():  # The larger model's warm start left no folder.
+            assert row["started_from"] == warm_start.info()["adapter_sha256"]
             assert config.warm_start_settings() == warm_start.info()["settings"]
 
 

@@ -1,10 +1,11 @@
-"""One arm of training.py, in a process of its own so that its peak memory is its own."""
+"""One arm of training.py, in a process of its own so that its peak memory is its own. gpu.py uses it too."""
 
 import json
 import statistics
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import datasets
 import trl
@@ -58,22 +59,29 @@ def timed(owner, name, timings):
         timings.append(time.perf_counter() - start)
         return result
 
-    setattr(owner, name, wrapper)
+    return mock.patch.object(owner, name, wrapper)
 
 
-arm, out, *flags = sys.argv[1:]
-config = load_config(read_values([*flags, "--output_dir", out]))
-own_work = []
-if arm == "ours":
-    timed(Pipeline, "draw", own_work)
-    timed(Pipeline, "judge", own_work)
-    run(config)
-    log = read_log(Path(out, "metrics.jsonl"))
-elif arm == "trimmed":
-    keep_freed_memory()
-    log = stock(config, TrimmedHead)
-else:
-    log = stock(config, trl.GRPOTrainer)
-steps = [row for row in log if "step_time" in row]
-found = {name: statistics.fmean(row[name] for row in steps[1:]) for name in ("step_time", "completions/mean_length")}
-Path(out, "found.json").write_text(json.dumps(found | {"own_work": sum(own_work) / len(steps)}))
+def measure(arm, config):
+    """The means over the steps after the first."""
+    own_work = []
+    if arm == "ours":
+        with timed(Pipeline, "draw", own_work), timed(Pipeline, "judge", own_work):
+            run(config)
+        log = read_log(config.folder.metrics)
+    elif arm == "trimmed":
+        keep_freed_memory()
+        log = stock(config, TrimmedHead)
+    else:
+        log = stock(config, trl.GRPOTrainer)
+    steps = [row for row in log if "step_time" in row]
+    means = {
+        name: statistics.fmean(row[name] for row in steps[1:]) for name in ("step_time", "completions/mean_length")
+    }
+    return means | {"own_work": sum(own_work) / len(steps)}
+
+
+if __name__ == "__main__":
+    arm, out, *flags = sys.argv[1:]
+    found = measure(arm, load_config(read_values([*flags, "--output_dir", out])))
+    Path(out, "found.json").write_text(json.dumps(found))

@@ -36,7 +36,7 @@ from tracegym.train.rollouts.divergence import Diverged, NotFinite
 from tracegym.train.rollouts.pipeline import Pipeline
 from tracegym.train.rollouts.randomness import seed_sampling
 from tracegym.train.rollouts.rollout import Question, Rollout
-from tracegym.train.rollouts.scoring import score_replies, score_rows
+from tracegym.train.rollouts.scoring import Scorer
 from tracegym.train.trl_adapter import fast_path
 from tracegym.train.trl_adapter.rows import Row, Sampled, as_row
 
@@ -109,8 +109,7 @@ class SupervisedTrainer(_Checkpointed, trl.SFTTrainer):  # type: ignore[misc]
             super().__init__(model, args, **kwargs)
         self.shares_loss = not fast_path.why_stock_loss(self, shared_prompt)
         if self.shares_loss:
-            attention.install(self.model)
-            cpu_layers.speed_up_training(self.model)
+            self.scorer = Scorer(self.accelerator, self.model)
 
     def sample(self, questions: Sequence[Question], generation: transformers.GenerationConfig) -> list[list[int]]:
         """One reply to each question, outside training."""
@@ -136,7 +135,7 @@ class SupervisedTrainer(_Checkpointed, trl.SFTTrainer):  # type: ignore[misc]
         in_prompt = inputs["attention_mask"].cpu().bool() & ~in_reply
         prompts = [row[mask].tolist() for row, mask in zip(ids, in_prompt, strict=True)]
         replies = [row[mask].tolist() for row, mask in zip(ids, in_reply, strict=True)]
-        log_probs = score_replies(self.accelerator, model, prompts, replies).log_probs
+        log_probs = self.scorer.of_replies(model, prompts, replies).log_probs
         # The count is of every process's tokens, and their gradients are then averaged.
         processes = self.accelerator.num_processes if self.args.average_tokens_across_devices else 1
         return -log_probs.sum() * processes / num_items_in_batch
@@ -157,8 +156,7 @@ class SharedPromptTrainer(trl.GRPOTrainer):  # type: ignore[misc]
         if self.shares_loss:
             if self.ref_model is not None:
                 attention.install(self.accelerator.unwrap_model(self.ref_model))
-            attention.install(self.model)
-            cpu_layers.speed_up_training(self.model)
+            self.scorer = Scorer(self.accelerator, self.model)
 
     def _generate_single_turn(
         self,
@@ -221,7 +219,7 @@ class SharedPromptTrainer(trl.GRPOTrainer):  # type: ignore[misc]
             )
         size = batch_size or len(input_ids)
         chunks = [
-            score_rows(self.accelerator, model, ids, real, logits_to_keep)
+            self.scorer.of_rows(model, ids, real, logits_to_keep)
             for ids, real in zip(torch.split(input_ids, size), torch.split(attention_mask.bool(), size), strict=True)
         ]
         log_probs = torch.cat([chunk.log_probs for chunk in chunks])

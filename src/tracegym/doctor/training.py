@@ -24,7 +24,6 @@ from tracegym.models.weights import Adapter, Weights
 from tracegym.release.folder import release_run
 from tracegym.release.source import ReleaseOptions
 from tracegym.train.config import load_config
-from tracegym.train.rollouts.scoring import score_replies
 from tracegym.train.run import open_trainer, run
 from tracegym.train.trl_adapter import fast_path
 from tracegym.train.trl_adapter.loading import grpo_arguments
@@ -71,7 +70,8 @@ def check_gradients(bench: Bench) -> str:
         expected = _gradient(stock, batch)
     limit = _HALF_GRADIENT_ROUNDING if bench.is_half_precision() else _GRADIENT_ROUNDING
     gap = float((found - expected).norm() / expected.norm())
-    return require_below(gap, limit, "the shared-prompt gradient is {} from TRL's own, as a share")
+    how = "with flash attention, " if fast.scorer.uses_flash else ""
+    return require_below(gap, limit, how + "the shared-prompt gradient is {} from TRL's own, as a share")
 
 
 def check_sampler(bench: Bench) -> str:
@@ -79,7 +79,7 @@ def check_sampler(bench: Bench) -> str:
         if not trainer.shares_sampling:
             raise Skipped("TRL's own sampler runs, on the stock path")
         prompts, replies = _rollouts(trainer)
-        scored = score_replies(trainer.accelerator, trainer.model, prompts, replies).log_probs.tolist()
+        scored = trainer.scorer.of_replies(trainer.model, prompts, replies).log_probs.tolist()
         with trainer.accelerator.autocast(), cpu_layers.decoding(trainer.model):
             sampled = _decoded_log_probs(trainer.model, prompts, replies)
     return require_below(mean_gap(sampled, scored), bench.rounding(), "its log-probabilities are {} from the trainer's")

@@ -9,6 +9,7 @@ no cache, so it is exact under activation checkpointing, DDP and ZeRO.
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
@@ -77,6 +78,15 @@ def padded(rows: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor,
     return values, real
 
 
+class Run(NamedTuple):
+    """Consecutive nodes of the flat sequence: the part of one text that no earlier text has."""
+
+    path: Path
+    """The whole text."""
+    new: int
+    """How many of its last nodes are the run."""
+
+
 class _Branch(NamedTuple):
     context: Path
     nodes: Path
@@ -123,40 +133,37 @@ class TokenTree:
     def __init__(
         self, prompts: Sequence[Sequence[int]], replies: Sequence[Sequence[int]], device: torch.device, known: int = 0
     ) -> None:
-        self._device = device
+        self.device = device
         self._known = known
         self._tokens: list[int] = []
         self._positions: list[int] = []
         self._children: dict[tuple[int, int], int] = {}
+        self.runs: list[Run] = []
+        """They cover the flat sequence, in order."""
 
         distinct_prompts = list(dict.fromkeys(tuple(prompt) for prompt in prompts))
         numbers = {prompt: number for number, prompt in enumerate(distinct_prompts)}
         self.prompt_of_row = [numbers[tuple(prompt)] for prompt in prompts]
-        self.prompt_paths = [self._extend(_ROOT, prompt) for prompt in distinct_prompts]
+        self.prompt_paths = [self._extend((), prompt) for prompt in distinct_prompts]
 
         self.predictors: list[list[int]] = []
         """For each token of each reply, the node whose output predicts it."""
-        reply_branches = []
+        self._reply_branches = []
         for number, reply in zip(self.prompt_of_row, replies, strict=True):
             prompt = self.prompt_paths[number]
-            nodes = self._extend(prompt[-1], reply[:-1])  # A reply's last token predicts nothing, so it is not run.
+            nodes = self._extend(prompt, reply[:-1])  # A reply's last token predicts nothing, so it is not run.
             self.predictors.append([prompt[-1], *nodes][: len(reply)])
-            reply_branches.append(_Branch(prompt, nodes))
+            self._reply_branches.append(_Branch(prompt, nodes))
 
-        filler = [0] * (-(len(self._tokens) - known) % _LENGTH_STEP)
-        self._tokens += filler
-        self._positions += filler
-        self._blocks = []
-        for branches in [*self._prompt_branches(), *_by_length(reply_branches)]:
-            distinct = [branch for branch in dict.fromkeys(branches) if branch.nodes]
-            if distinct:
-                self._blocks.append(_Block(distinct, known, device))
-        self._place_in_blocks = self._places()
+        if filler := -(len(self._tokens) - known) % _LENGTH_STEP:
+            self.runs.append(Run(tuple(range(len(self._tokens), len(self._tokens) + filler)), filler))
+            self._tokens += [0] * filler
+            self._positions += [0] * filler
 
     def inputs(self, attend: Attend | None = None) -> dict[str, Any]:
         """The arguments of the forward pass."""
-        tokens = torch.tensor([self._tokens[self._known :]], device=self._device)
-        positions = torch.tensor([self._positions[self._known :]], device=self._device)
+        tokens = torch.tensor([self._tokens[self._known :]], device=self.device)
+        positions = torch.tensor([self._positions[self._known :]], device=self.device)
         return model_inputs(tokens, positions, attend or self.attend)
 
     def attend(self, layer: Layer, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
@@ -164,8 +171,10 @@ class TokenTree:
         outputs = torch.cat([block.attend(layer, query, key, value) for block in self._blocks])
         return outputs.index_select(0, self._place_in_blocks)[None]
 
-    def _extend(self, node: int, tokens: Sequence[int]) -> Path:
-        """Walk down from a node along these tokens, adding the nodes that are missing."""
+    def _extend(self, start: Path, tokens: Sequence[int]) -> Path:
+        """Walk on from a path along these tokens, adding the nodes that are missing."""
+        before = len(self._tokens)
+        node = start[-1] if start else _ROOT
         path = []
         for token in tokens:
             if (node, token) not in self._children:
@@ -174,7 +183,17 @@ class TokenTree:
                 self._positions.append(0 if node == _ROOT else self._positions[node] + 1)
             node = self._children[node, token]
             path.append(node)
+        if new := len(self._tokens) - before:
+            self.runs.append(Run((*start, *path), new))
         return tuple(path)
+
+    @cached_property
+    def _blocks(self) -> list[_Block]:
+        blocks = []
+        for branches in [*self._prompt_branches(), *_by_length(self._reply_branches)]:
+            if distinct := [branch for branch in dict.fromkeys(branches) if branch.nodes]:
+                blocks.append(_Block(distinct, self._known, self.device))
+        return blocks
 
     def _prompt_branches(self) -> list[list[_Branch]]:
         """A start that all prompts share attends once. If it is short, that gains less than doing without a mask."""
@@ -185,7 +204,8 @@ class TokenTree:
         start = paths[0][:shared]
         return [[_Branch((), start[self._known :])], [_Branch(start, path[shared:]) for path in paths]]
 
-    def _places(self) -> Tensor:
+    @cached_property
+    def _place_in_blocks(self) -> Tensor:
         """For each node that is run, one place that holds its output when the blocks are laid end to end."""
         places = [0] * len(self._tokens)
         row_start = 0
@@ -195,7 +215,7 @@ class TokenTree:
                 for place, node in enumerate(path, row_start):
                     places[node] = place
                 row_start += width
-        return torch.tensor(places[self._known :], device=self._device)
+        return torch.tensor(places[self._known :], device=self.device)
 
 
 def _by_length(branches: Sequence[_Branch]) -> list[list[_Branch]]:

@@ -14,7 +14,7 @@ from tracegym.core.flags import read_values
 from tracegym.core.logs import read_log
 from tracegym.generators.mixture import chat_row
 from tracegym.models.hardware import keep_freed_memory
-from tracegym.models.weights import Adapter, Weights
+from tracegym.models.weights import TrainedWeights, Weights
 from tracegym.rewards.functions import REWARDS
 from tracegym.train.config import load_config
 from tracegym.train.rollouts.curriculum import Curriculum
@@ -40,7 +40,7 @@ def stock(config, kind):
     args = grpo_arguments(config)
     args.save_strategy = "no"
     args.shuffle_dataset = False
-    adapter = Adapter.at(config.warm_start_folder().adapter) if config.warm_start else None
+    adapter = TrainedWeights.at(config.warm_start_folder().adapter) if config.warm_start else None
     model = load_policy(config, Weights(config.base, adapter), args.seed)
     curriculum = Curriculum(config.ladders, config.curriculum, args.seed)
     data = datasets.Dataset.from_list([chat_row(curriculum.draw(number, 0)[1].record()) for number in range(200)])

@@ -33,7 +33,7 @@ def attempt(folder: Path, task: str | None, prompt: str | None, config: EvalConf
     if question.graded_by:
         yield _section("The answer", str(question.graded_by[1].target))
 
-    models = {earlier[-1].name if earlier else config.name: trained.baseline, trained.name: trained.weights.adapter}
+    models = {earlier[-1].name if earlier else config.name: trained.baseline, trained.name: trained.weights.trained}
     request = Request(question.prompt, config.max_tokens, config.temperature, config.top_p, config.seed)
     adapters = [adapter for adapter in models.values() if adapter]
     with closing(open_engine(as_trained(config, [trained]), adapters)) as engine:

@@ -57,9 +57,9 @@ def evaluate(config: EvalConfig) -> list[Path]:
         models[file] = last
         checkpoints |= {checkpoints_folder(file) / f"step-{each.origin['step']}.jsonl": each for each in earlier}
     subjects = models | checkpoints
-    adapters = [subject.weights.adapter for subject in subjects.values() if subject.weights.adapter]
+    weights = [subject.weights.trained for subject in subjects.values() if subject.weights.trained]
 
-    with closing(open_engine(config, adapters)) as engine:
+    with closing(open_engine(config, weights)) as engine:
         identity = engine.identity()
         particulars = engine.particulars()
         owners = {file: _owner(subject, identity, particulars) for file, subject in subjects.items()}
@@ -72,7 +72,7 @@ def evaluate(config: EvalConfig) -> list[Path]:
         completions = {}
         for file, subject in subjects.items():
             # An early checkpoint may not have moved yet.
-            stored = Responses(responses_file(file), engine, subject.weights.adapter, must_differ=file in models)
+            stored = Responses(responses_file(file), engine, subject.weights.trained, must_differ=file in models)
             completions[file] = stored.get(requests, subject.name)
 
     # Grading waits until the engine is closed, since a judge may need its memory.
@@ -97,7 +97,7 @@ def _add_divergences(
     rows: Sequence[Result],
 ) -> None:
     """To the first reply to a sample of each benchmark's items. The three sequences run in step."""
-    if subject.weights.adapter is None:
+    if subject.weights.trained is None:
         return
     from tracegym.eval.engines.kl import mean_divergences
 
@@ -111,7 +111,7 @@ def _add_divergences(
         for place in sorted(candidates, key=lambda place: digest(rows[place]["id"]))[:_ITEMS_FOR_KL]
     ]
     asked = [(requests[place].prompt, replies[place]) for place in places]
-    found = mean_divergences(config, subject.weights.adapter, subject.baseline, asked)
+    found = mean_divergences(config, subject.weights.trained, subject.baseline, asked)
     shown = progress(found, desc=f"KL of {subject.name}", total=len(places), unit=" replies", delay=2)
     for place, divergence in zip(places, shown, strict=True):
         rows[place]["kl"] = divergence
@@ -119,18 +119,18 @@ def _add_divergences(
 
 def _owner(subject: Subject, identity: EngineIdentity, particulars: Particulars) -> Owner:
     """The engine says which base model answered. It may be served elsewhere, or not the one that was trained on."""
-    adapter = subject.weights.adapter
+    trained = subject.weights.trained
     owner = Owner(
         run=subject.name,
         model=identity["model"],
         revision=identity["revision"],
-        adapter_sha256=adapter.sha256 if adapter else None,
+        adapter_sha256=trained.sha256 if trained else None,
     )
     owner.update(cast(Owner, subject.origin))
     if "base_sha256" in particulars:
         owner["base_sha256"] = particulars["base_sha256"]
-    if adapter:
-        owner["adapter_config_sha256"] = adapter.config_sha256
+    if trained:
+        owner["adapter_config_sha256"] = trained.config_sha256
     return owner
 
 

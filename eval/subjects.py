@@ -15,7 +15,7 @@ from tracegym.eval.results.conditions import condition_of
 from tracegym.eval.results.paths import file_name
 from tracegym.eval.results.records import Origin
 from tracegym.eval.results.training_tasks import name_tasks
-from tracegym.models.weights import Adapter, Base, FullWeights, Weights, quantization_in
+from tracegym.models.weights import Base, TrainedWeights, Weights, quantization_in
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ class Subject:
     manner: Settings = field(default_factory=dict)
     """How it was prompted and loaded in training, as `manner_of` gives it. Empty if that is not known."""
     run: RunFolder | None = None
-    baseline: Adapter | None = None
+    baseline: TrainedWeights | None = None
     """The weights that it began from, unless those were the base model's."""
 
 
@@ -51,28 +51,28 @@ def find_trained(entries: Sequence[str]) -> list[Subject]:
             name, location = entry.split("=", 1)
         *earlier, subject = lineage(Path(location).expanduser(), name)
         listed.append(subject)
-        baselines |= {_adapter_key(each): each for each in earlier}
+        baselines |= {_weights_key(each): each for each in earlier}
     for subject in listed:  # A baseline that is an entry itself is evaluated once, under that name.
         if subject.origin.get("started_from") != _sha256(subject):
-            baselines.pop(_adapter_key(subject), None)
+            baselines.pop(_weights_key(subject), None)
     return [*baselines.values(), *listed]
 
 
-def _adapter_key(subject: Subject) -> str | None:
-    return subject.weights.adapter.key if subject.weights.adapter else None
+def _weights_key(subject: Subject) -> str | None:
+    return subject.weights.trained.key if subject.weights.trained else None
 
 
 def _sha256(subject: Subject) -> str | None:
-    return subject.weights.adapter.sha256 if subject.weights.adapter else None
+    return subject.weights.trained.sha256 if subject.weights.trained else None
 
 
 def lineage(path: Path, name: str = "") -> list[Subject]:
     """The weights in `path`, after all that they were trained from, the earliest first."""
     folder, run = find_weights(path)
     if run is None:
-        return [_read_bare_adapter(Adapter.at(folder, name))]
+        return [_read_bare_adapter(TrainedWeights.at(folder, name))]
     checkpoint = None if folder == run.adapter else folder.name
-    adapter = Adapter.at(folder, name or "-".join(filter(None, [run.path.name, checkpoint])))
+    trained = TrainedWeights.at(folder, name or "-".join(filter(None, [run.path.name, checkpoint])))
     info = run.info()
     settings = info["settings"]
     link = info.get("warm_start") or info.get("start_from")
@@ -85,13 +85,13 @@ def lineage(path: Path, name: str = "") -> list[Subject]:
     )
     base = Base(settings["model_name_or_path"], info.get("base_revision"))
     earlier = _began_from(run, link, is_warm_start="warm_start" in info) if link else []
-    baseline = earlier[-1].weights.adapter if earlier else None
-    subject = Subject(adapter.name, Weights(base, adapter), origin, manner_of(settings), run, baseline)
+    baseline = earlier[-1].weights.trained if earlier else None
+    subject = Subject(trained.name, Weights(base, trained), origin, manner_of(settings), run, baseline)
     return [*(_as_baseline_of(subject, each) for each in earlier), subject]
 
 
-def _read_bare_adapter(adapter: Adapter) -> Subject:
-    if isinstance(adapter, FullWeights):
+def _read_bare_adapter(adapter: TrainedWeights) -> Subject:
+    if not adapter.on_top:
         raise UserError(f"{adapter.path} is a whole model, and not an adapter or a run; name it with --model")
     base = Base(adapter.config.get("base_model_name_or_path") or "", adapter.config.get("revision"))
     return Subject(adapter.name, Weights(base, adapter))
@@ -116,22 +116,22 @@ def _began_from(run: RunFolder, link: Link, *, is_warm_start: bool) -> list[Subj
 
 def _renamed(subject: Subject, name: str) -> Subject:
     """An endpoint serves an adapter under its name."""
-    assert subject.weights.adapter
-    weights = Weights(subject.weights.base, dataclasses.replace(subject.weights.adapter, name=name))
+    assert subject.weights.trained
+    weights = Weights(subject.weights.base, dataclasses.replace(subject.weights.trained, name=name))
     return dataclasses.replace(subject, name=name, weights=weights)
 
 
 def _as_baseline_of(trained: Subject, earlier: Subject) -> Subject:
     """It is asked as the later run is, since the two are compared."""
-    weights = Weights(trained.weights.base, earlier.weights.adapter)
+    weights = Weights(trained.weights.base, earlier.weights.trained)
     return dataclasses.replace(earlier, weights=weights, manner=trained.manner)
 
 
 def at_each_step(subject: Subject, wanted: bool | Sequence[int]) -> list[Subject]:
     """A finished run's saved weights, and last the run itself, each with its step. Other subjects stand alone."""
     run = subject.run
-    adapter = subject.weights.adapter
-    if not (wanted and run and adapter) or adapter.path != run.adapter or "stage" in run.info()["settings"]:
+    trained = subject.weights.trained
+    if not (wanted and run and trained) or trained.path != run.adapter or run.is_warm_start:
         return [subject]
     last = run.info()["finished_steps"]
     saved = {step: folder for step, folder in run.saved_weights().items() if step < last}
@@ -144,7 +144,7 @@ def at_each_step(subject: Subject, wanted: bool | Sequence[int]) -> list[Subject
     subjects = []
     for step, folder in saved.items():
         name = f"{subject.name}-step-{step}"
-        weights = Weights(subject.weights.base, Adapter.at(folder, name))
+        weights = Weights(subject.weights.base, TrainedWeights.at(folder, name))
         origin = subject.origin | {"step": step, "condition": condition_of(run.info()["settings"], folder.name)}
         subjects.append(dataclasses.replace(subject, name=name, weights=weights, origin=origin))
     return [*subjects, dataclasses.replace(subject, origin=subject.origin | {"step": last})]

@@ -127,7 +127,7 @@ class Config:
 
     def first_weights(self) -> Weights:
         """Those before any training, the warm start's included."""
-        return Weights(self.base, self.start.adapter if self.start else None)
+        return Weights(self.base, self.start.trained if self.start else None)
 
     @property
     def folder(self) -> RunFolder:
@@ -195,7 +195,7 @@ class Config:
         """A hash of each file that the settings only name. It is part of the run, as they are."""
         hashes: dict[str, str | None] = dict(rewards)
         if self.start:
-            hashes["start_from"] = self.start.adapter.key
+            hashes["start_from"] = self.start.trained.key
         for ladder in ladders:
             for number, level in enumerate(ladder.levels):
                 if isinstance(level, Borrowed):

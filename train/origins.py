@@ -3,7 +3,7 @@
 from tracegym.core.errors import UserError
 from tracegym.core.progress import progress
 from tracegym.core.runs import RunFolder
-from tracegym.models.weights import Adapter
+from tracegym.models.weights import TrainedWeights
 from tracegym.train.config import Config
 from tracegym.train.rollouts.borrowed import Borrowed, BorrowedProblem
 from tracegym.train.rollouts.curriculum import Curriculum
@@ -20,7 +20,7 @@ def note_origins(
         _link_warm_start(folder, warm_start)
         earlier = warm_start
     elif config.start:
-        folder.note(start_from=folder.link_to(config.start.adapter.path, config.start.adapter.sha256))
+        folder.note(start_from=folder.link_to(config.start.trained.path, config.start.trained.sha256))
         earlier = config.start.run
     questions = _borrowed_questions(curriculum, numbers) | (earlier.questions() if earlier else set())
     if questions:
@@ -28,7 +28,7 @@ def note_origins(
 
 
 def _link_warm_start(folder: RunFolder, warm_start: RunFolder) -> None:
-    sha256 = Adapter.at(warm_start.adapter).sha256
+    sha256 = TrainedWeights.at(warm_start.adapter).sha256
     if folder.last_checkpoint() and folder.info()["warm_start"]["sha256"] != sha256:
         raise UserError(f"{folder.path} began from another warm start than the one now in {warm_start.path}")
     folder.note(warm_start=folder.link_to(warm_start.path, sha256))

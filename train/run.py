@@ -15,7 +15,7 @@ from tracegym.core.runs import RunFolder, Settings
 from tracegym.core.tracking import mirror
 from tracegym.models.hardware import keep_freed_memory
 from tracegym.models.renderer import Renderer
-from tracegym.models.weights import Adapter, Weights
+from tracegym.models.weights import TrainedWeights, Weights
 from tracegym.train.checkpoints.damage import set_aside_damaged_checkpoints
 from tracegym.train.checkpoints.processes import claim, on_first_process
 from tracegym.train.checkpoints.resuming import train_to_adapter
@@ -98,7 +98,7 @@ def _train(config: Config, args: TrainingArguments, renderer: Renderer, requests
     start = config.first_weights()
     warm_folder = warm_start(config, renderer, requests)
     if warm_folder:
-        start = Weights(config.base, on_first_process(lambda: Adapter.at(warm_folder.adapter)))
+        start = Weights(config.base, on_first_process(lambda: TrainedWeights.at(warm_folder.adapter)))
         args = grpo_arguments(config)  # New arguments clear accelerate's state, as DeepSpeed needs.
     is_supervised = config.own.method == "sft"
     numbers = range(config.lessons_per_step() * args.max_steps if is_supervised else problem_count(args))

@@ -7,7 +7,7 @@ from typing import Any
 
 from tracegym.core.errors import UserError, brief
 from tracegym.core.runs import RunFolder, Settings, find_weights
-from tracegym.models.weights import ADAPTER_CONFIG, Adapter, FullWeights
+from tracegym.models.weights import ADAPTER_CONFIG, TrainedWeights
 
 _OF_THE_MODEL = (
     "model_name_or_path", "trust_remote_code", "use_peft", "load_in_4bit", "bnb_4bit_quant_type",
@@ -24,10 +24,10 @@ class Start:
     def __init__(self, given: str) -> None:
         found = find_weights(Path(given).expanduser())
         self.run = found.run
-        self.adapter = _adapter_at(found.folder, max(path.stat().st_ctime_ns for path in _contents(found.folder)))
-        if isinstance(self.adapter, FullWeights) and not self.run:
+        self.trained = _trained_at(found.folder, max(path.stat().st_ctime_ns for path in _contents(found.folder)))
+        if not (self.trained.on_top or self.run):
             raise UserError(f"{given} is a whole model; name it as model_name_or_path")
-        if self.adapter.config.get("num_virtual_tokens"):
+        if self.trained.config.get("num_virtual_tokens"):
             raise UserError("this adapter adds tokens to each prompt, which TRL's sampling does not allow for")
 
     def inherited(self) -> Settings:
@@ -37,7 +37,7 @@ class Start:
             settings = info["settings"] | {"model_revision": info.get("base_revision")}
             kept = [key for key in settings if key in (*_OF_THE_MODEL, "model_revision") or shapes_the_adapter(key)]
             return {key: settings[key] for key in kept if settings[key] is not None}
-        config = self.adapter.config
+        config = self.trained.config
         values = {"model_name_or_path": config.get("base_model_name_or_path"), "model_revision": config.get("revision")}
         values |= {ours: config.get(theirs) for theirs, ours in _OUR_NAME_FOR.items()}
         return {key: value for key, value in values.items() if value}
@@ -45,8 +45,8 @@ class Start:
     def check(self, model: Mapping[str, Any], changed: Mapping[str, Any]) -> None:
         """`model` has every option of the run's model, and `changed` those that are not at their default."""
         inherited = self.inherited()
-        if isinstance(self.adapter, FullWeights) and model["use_peft"]:
-            raise UserError(f"to put an adapter on these weights, set model_name_or_path to {self.adapter.path}")
+        if model["use_peft"] and not self.trained.on_top:
+            raise UserError(f"to put an adapter on these weights, set model_name_or_path to {self.trained.path}")
         fixed = [key for key in (*inherited, *changed) if shapes_the_adapter(key)] if model["use_peft"] else []
         if self.run:  # Another adapter's config may name a folder on its maker's machine.
             fixed += ["model_name_or_path", "model_revision"]
@@ -67,6 +67,6 @@ def _contents(folder: Path) -> list[Path]:
 
 
 @cache
-def _adapter_at(folder: Path, last_changed: int) -> Adapter:
+def _trained_at(folder: Path, last_changed: int) -> TrainedWeights:
     """The cells of a sweep hash their start once between them."""
-    return Adapter.at(folder)
+    return TrainedWeights.at(folder)

@@ -23,7 +23,7 @@ from tracegym.eval.engines.engine import (
     Particulars,
     Request,
 )
-from tracegym.models.weights import Adapter
+from tracegym.models.weights import TrainedWeights
 
 _FAILED_ROUNDS = 3  # When this many rounds of requests all fail, the endpoint may be down.
 _CUT_OFF = ("length", "max_tokens")
@@ -32,8 +32,8 @@ _PROBED_TOKENS = 4
 
 
 class ApiEngine(Engine):
-    def __init__(self, options: EngineOptions, adapters: Sequence[Adapter]) -> None:
-        super().__init__(options, adapters)
+    def __init__(self, options: EngineOptions, trained: Sequence[TrainedWeights]) -> None:
+        super().__init__(options, trained)
         self._endpoint = Endpoint(options)
 
     def identity(self) -> EngineIdentity:
@@ -51,14 +51,14 @@ class ApiEngine(Engine):
     def particulars(self) -> Particulars:
         return Particulars(server=self._endpoint.url)
 
-    def generate(self, requests: Sequence[Request], adapter: Adapter | None) -> Iterator[tuple[int, Completion]]:
+    def generate(self, requests: Sequence[Request], trained: TrainedWeights | None) -> Iterator[tuple[int, Completion]]:
         """An error stops further requests. Replies that are on their way are paid for, so they are given first."""
         stop = threading.Event()
         errors: list[Exception] = []
         failures_in_a_row = 0
 
         def complete(request: Request) -> Completion:
-            return self._complete(request, adapter, stop)
+            return self._complete(request, trained, stop)
 
         try:
             for position, outcome in _in_threads(complete, requests, self.options.concurrency, stop):
@@ -77,9 +77,9 @@ class ApiEngine(Engine):
         if errors:
             raise errors[0]
 
-    def log_probs(self, prompt: str, adapter: Adapter | None) -> list[float] | None:
+    def log_probs(self, prompt: str, trained: TrainedWeights | None) -> list[float] | None:
         """Those of the reply's first tokens, since few endpoints score a prompt."""
-        request = self._chat_request(Request(prompt, _PROBED_TOKENS), adapter)
+        request = self._chat_request(Request(prompt, _PROBED_TOKENS), trained)
         request["logprobs"] = True
         try:
             reply = self._endpoint.ask(request, stop=threading.Event())
@@ -100,9 +100,9 @@ class ApiEngine(Engine):
             return [UserError(f"{self._endpoint.url} refused a request for the model {self.model!r} ({outcome.error})")]
         return [UserError(f"{self._endpoint.url} keeps failing ({outcome.error}); the same command resumes")]
 
-    def _complete(self, request: Request, adapter: Adapter | None, stop: threading.Event) -> Completion:
+    def _complete(self, request: Request, trained: TrainedWeights | None, stop: threading.Event) -> Completion:
         try:
-            reply = self._endpoint.ask(self._chat_request(request, adapter), stop)
+            reply = self._endpoint.ask(self._chat_request(request, trained), stop)
         except RequestFailed as failure:
             return Completion("", FAILED, error=str(failure))
         except RequestRefused as refusal:
@@ -111,10 +111,10 @@ class ApiEngine(Engine):
             return Completion("", TOO_LONG)
         return Completion(_with_thinking(reply) or reply.refusal, _finish_reason(reply), reply.tokens)
 
-    def _chat_request(self, request: Request, adapter: Adapter | None) -> ChatRequest:
+    def _chat_request(self, request: Request, trained: TrainedWeights | None) -> ChatRequest:
         """Options that change nothing are left out, since some endpoints refuse them."""
         chat = ChatRequest(
-            model=adapter.name if adapter else self.model,
+            model=trained.name if trained else self.model,
             messages=conversation(request.prompt, system_prompt=self.options.system_prompt),
             max_tokens=request.max_tokens,
         )

@@ -9,7 +9,7 @@ from tracegym.core.errors import UserError, located, require
 from tracegym.core.options import check_fields, knob
 from tracegym.models.hardware import why_no_vllm
 from tracegym.models.templates import read_template
-from tracegym.models.weights import Adapter, Quantization
+from tracegym.models.weights import Quantization, TrainedWeights
 
 # The finish reasons of requests that got nothing to grade.
 TOO_LONG = "too_long"
@@ -126,9 +126,9 @@ class EngineOptions:
 class Engine(ABC):
     """Weights are loaded only when a reply is first needed, so stored replies can be graded without them."""
 
-    def __init__(self, options: EngineOptions, adapters: Sequence[Adapter]) -> None:
+    def __init__(self, options: EngineOptions, trained: Sequence[TrainedWeights]) -> None:
         self.options = options
-        self.adapters = adapters
+        self.trained = trained
         self.model = str(options.model)
 
     @abstractmethod
@@ -138,11 +138,11 @@ class Engine(ABC):
     def particulars(self) -> Particulars: ...
 
     @abstractmethod
-    def generate(self, requests: Sequence[Request], adapter: Adapter | None) -> Iterator[tuple[int, Completion]]:
+    def generate(self, requests: Sequence[Request], trained: TrainedWeights | None) -> Iterator[tuple[int, Completion]]:
         """The position of each request with its completion, as soon as it has one."""
 
     @abstractmethod
-    def log_probs(self, prompt: str, adapter: Adapter | None) -> list[float] | None:
+    def log_probs(self, prompt: str, trained: TrainedWeights | None) -> list[float] | None:
         """Some log-probabilities under this prompt, or None if the engine cannot give any."""
 
     def expect(self, requests: Sequence[Request]) -> None:  # noqa: B027
@@ -152,7 +152,7 @@ class Engine(ABC):
         """Free the memory that the model holds."""
 
 
-def open_engine(options: EngineOptions, adapters: Sequence[Adapter] = ()) -> Engine:
+def open_engine(options: EngineOptions, trained: Sequence[TrainedWeights] = ()) -> Engine:
     """The engine that the options ask for. Only that engine's libraries need be installed."""
     if not options.model:
         raise UserError("model: name one, as in --model HuggingFaceTB/SmolLM2-135M-Instruct")
@@ -165,16 +165,16 @@ def open_engine(options: EngineOptions, adapters: Sequence[Adapter] = ()) -> Eng
         require("eval", "requests")
         from tracegym.eval.engines.api import ApiEngine
 
-        return ApiEngine(options, adapters)
+        return ApiEngine(options, trained)
     if name == "vllm":
         require("vllm", "vllm")
         from tracegym.eval.engines.vllm_engine import VllmEngine
 
-        return VllmEngine(options, adapters)
+        return VllmEngine(options, trained)
     require("train", "torch", "peft")
     from tracegym.eval.engines.transformers_engine import TransformersEngine
 
-    return TransformersEngine(options, adapters)
+    return TransformersEngine(options, trained)
 
 
 def _best_engine(options: EngineOptions) -> str:

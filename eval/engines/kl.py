@@ -8,20 +8,23 @@ import torch
 
 from tracegym.eval.engines.engine import Completion, EngineOptions
 from tracegym.eval.engines.transformers_engine import TransformersEngine
-from tracegym.models.weights import Adapter, FullWeights
+from tracegym.models.weights import TrainedWeights
 
 _TOKENS_AT_ONCE = 128  # Each has a float for every word of the vocabulary, several times over.
 
 
 def mean_divergences(
-    options: EngineOptions, trained: Adapter, baseline: Adapter | None, replies: Sequence[tuple[str, Completion]]
+    options: EngineOptions,
+    trained: TrainedWeights,
+    baseline: TrainedWeights | None,
+    replies: Sequence[tuple[str, Completion]],
 ) -> Iterator[float]:
     """For each prompt and its reply, the mean over the reply's tokens. Each is exact, over the whole vocabulary."""
     options = replace(options, engine="transformers")
-    adapters = [trained, baseline] if baseline else [trained]
-    engine = TransformersEngine(options, adapters)
+    both = [trained, baseline] if baseline else [trained]
+    engine = TransformersEngine(options, both)
     # One engine has room for one whole model.
-    other = TransformersEngine(options, adapters) if any(isinstance(each, FullWeights) for each in adapters) else engine
+    other = engine if all(each.on_top for each in both) else TransformersEngine(options, both)
     with closing(engine), closing(other):
         for prompt, reply in replies:
             tokens = engine.renderer.as_sampled(prompt, reply.text, ended=reply.finish_reason == "stop")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 from tracegym.eval.engines.engine import TOO_LONG, Completion, Engine, EngineIdentity, Particulars, Request
 from tracegym.models.hardware import best_dtype
 from tracegym.models.renderer import Renderer
-from tracegym.models.weights import Adapter, Base, FullWeights
+from tracegym.models.weights import Adapter, Base, TrainedWeights
 
 if TYPE_CHECKING:
     from transformers import PreTrainedConfig
@@ -22,7 +22,7 @@ class LocalEngine(Engine):
 
     @abstractmethod
     def sample(
-        self, requests: Sequence[Request], prompts: Mapping[int, list[int]], adapter: Adapter | None
+        self, requests: Sequence[Request], prompts: Mapping[int, list[int]], trained: TrainedWeights | None
     ) -> Iterator[tuple[int, list[int]]]:
         """The tokens of a reply, with its end token, for the request at each position in `prompts`."""
 
@@ -50,13 +50,9 @@ class LocalEngine(Engine):
         )
 
     @cached_property
-    def light_adapters(self) -> list[Adapter]:
-        """Those that go on top of the base. The others are whole models, and are loaded in its place."""
-        return [adapter for adapter in self.adapters if not isinstance(adapter, FullWeights)]
-
-    def base_under(self, adapter: Adapter | None) -> Base:
-        """The weights to load, to run this adapter."""
-        return adapter.in_place_of(self.base) if isinstance(adapter, FullWeights) else self.base
+    def adapters(self) -> list[Adapter]:
+        """Those of the trained weights that go on top of the base."""
+        return [each.on_top for each in self.trained if each.on_top]
 
     @cached_property
     def context(self) -> int | None:
@@ -90,7 +86,7 @@ class LocalEngine(Engine):
         sha256 = self.base.sha256
         return Particulars(base_sha256=sha256) if sha256 else Particulars()
 
-    def generate(self, requests: Sequence[Request], adapter: Adapter | None) -> Iterator[tuple[int, Completion]]:
+    def generate(self, requests: Sequence[Request], trained: TrainedWeights | None) -> Iterator[tuple[int, Completion]]:
         prompts = self.renderer.prompts([request.prompt for request in requests])
         fitting = {}
         for position, prompt in enumerate(prompts):
@@ -99,7 +95,7 @@ class LocalEngine(Engine):
             else:
                 yield position, Completion("", TOO_LONG)
         if fitting:
-            for position, reply in self.sample(requests, fitting, adapter):
+            for position, reply in self.sample(requests, fitting, trained):
                 yield position, self.completion(self.renderer.up_to_end(reply))
 
     def completion(self, reply: Sequence[int]) -> Completion:

@@ -22,7 +22,7 @@ from tracegym.models.hardware import device_type, keep_freed_memory
 from tracegym.models.loading import load_base
 from tracegym.models.renderer import Rendered
 from tracegym.models.tree import why_no_tree
-from tracegym.models.weights import Adapter, Base, FullWeights
+from tracegym.models.weights import Adapter, Base, TrainedWeights, Weights
 
 _SMALL_FAMILY = 4  # Families smaller than this are pooled, so that batches stay full.
 _TOKENS_PER_ROW = 1024  # A batch of prompts longer than this has fewer rows.
@@ -38,24 +38,24 @@ class TransformersEngine(LocalEngine):
 
     @torch.no_grad()
     def sample(
-        self, requests: Sequence[Request], prompts: Mapping[int, list[int]], adapter: Adapter | None
+        self, requests: Sequence[Request], prompts: Mapping[int, list[int]], trained: TrainedWeights | None
     ) -> Iterator[tuple[int, list[int]]]:
         rows = [Row(position, requests[position], prompt) for position, prompt in prompts.items()]
-        with self._using(adapter) as model, cpu_layers.decoding(model):
+        with self._using(trained) as model, cpu_layers.decoding(model):
             for family in _families(rows):
                 new_decoder = self._decoder_after(model, _common_start(family))
                 for batch in _batches(family, self.options.batch_size):
                     for row in decode(new_decoder([row.prompt for row in batch]), self.renderer, batch):
                         yield row.position, row.reply
 
-    def log_probs(self, prompt: str, adapter: Adapter | None) -> list[float]:
-        with self._using(adapter) as model:
+    def log_probs(self, prompt: str, trained: TrainedWeights | None) -> list[float]:
+        with self._using(trained) as model:
             return probe.log_probs(model, self.renderer.render(prompt).prompt)
 
     @torch.no_grad()
-    def reply_logits(self, tokens: Rendered, adapter: Adapter | None) -> Tensor:
+    def reply_logits(self, tokens: Rendered, trained: TrainedWeights | None) -> Tensor:
         """Those from which each token of the reply was drawn."""
-        with self._using(adapter) as model:
+        with self._using(trained) as model:
             ids = torch.tensor([tokens.prompt + tokens.reply[:-1]], device=model.device)
             logits: Tensor = model(input_ids=ids, logits_to_keep=len(tokens.reply), use_cache=False).logits[0]
         return logits
@@ -79,7 +79,7 @@ class TransformersEngine(LocalEngine):
     @cached_property
     def _network(self) -> PreTrainedModel:
         device_map = "auto" if device_type() == "cuda" else device_type()  # Only there can it be spread over several.
-        model = load_base(self._loaded or self.base, self.dtype, self.light_adapters, device_map=device_map)
+        model = load_base(self._loaded or self.base, self.dtype, self.adapters, device_map=device_map)
         keep_freed_memory()
         if model.device.type == "cpu" and attention.can_install(model):
             attention.install(model)
@@ -93,13 +93,14 @@ class TransformersEngine(LocalEngine):
         return not self._network._is_stateful and all(type(layer) is DynamicLayer for layer in layers)
 
     @contextmanager
-    def _using(self, adapter: Adapter | None) -> Iterator[PreTrainedModel]:
-        """The model with this adapter and no other. PEFT puts adapters into the network itself."""
-        if self._loaded != self.base_under(adapter):
+    def _using(self, trained: TrainedWeights | None) -> Iterator[PreTrainedModel]:
+        """The model with these weights and no others. PEFT puts adapters into the network itself."""
+        weights = Weights(self.base, trained)
+        if self._loaded != weights.underneath:
             self.close()
-            self._loaded = self.base_under(adapter)
-        if adapter is not None and not isinstance(adapter, FullWeights):
-            yield self._switched_to(adapter)
+            self._loaded = weights.underneath
+        if weights.on_top:
+            yield self._switched_to(weights.on_top)
         elif self._adapted is None:
             yield self._network
         else:

@@ -9,7 +9,7 @@ from tracegym.core.errors import UserError
 from tracegym.eval.engines.engine import PROBE, EngineOptions, Particulars, Request
 from tracegym.eval.engines.local import LocalEngine
 from tracegym.models.hardware import best_dtype, device_type, is_gpu_without_bfloat16
-from tracegym.models.weights import Adapter, FullWeights
+from tracegym.models.weights import Adapter, TrainedWeights, Weights
 
 if TYPE_CHECKING:
     from vllm import LLM, SamplingParams
@@ -27,8 +27,8 @@ _ONLY_RESOURCES = (
 class VllmEngine(LocalEngine):
     label = "vllm"
 
-    def __init__(self, options: EngineOptions, adapters: Sequence[Adapter]) -> None:
-        super().__init__(options, adapters)
+    def __init__(self, options: EngineOptions, trained: Sequence[TrainedWeights]) -> None:
+        super().__init__(options, trained)
         self._longest = 0
         self._loaded = self.base
         self._running = ExitStack()
@@ -38,7 +38,7 @@ class VllmEngine(LocalEngine):
         """On a GPU, vLLM's kernels for adapters take only half precision."""
         if self.options.dtype == "auto":
             return "float16" if is_gpu_without_bfloat16() else best_dtype()
-        if self.options.dtype == "float32" and self.light_adapters and device_type() == "cuda":
+        if self.options.dtype == "float32" and self.adapters and device_type() == "cuda":
             raise UserError("dtype: vLLM cannot apply an adapter in float32 on a GPU; set engine to transformers")
         return self.options.dtype
 
@@ -59,29 +59,29 @@ class VllmEngine(LocalEngine):
             self._longest = longest
 
     def sample(
-        self, requests: Sequence[Request], prompts: Mapping[int, list[int]], adapter: Adapter | None
+        self, requests: Sequence[Request], prompts: Mapping[int, list[int]], trained: TrainedWeights | None
     ) -> Iterator[tuple[int, list[int]]]:
         """The engine is stepped here, since its `generate` gives nothing back until every reply is done."""
         self.expect(requests)
-        self._make_ready_for(adapter)
+        self._make_ready_for(trained)
         engine = self._llm.llm_engine
         for position, prompt in prompts.items():
             sampling = self._sampling(requests[position])
-            engine.add_request(str(position), {"prompt_token_ids": prompt}, sampling, lora_request=self._lora(adapter))
+            engine.add_request(str(position), {"prompt_token_ids": prompt}, sampling, lora_request=self._lora(trained))
         while engine.has_unfinished_requests():
             for output in engine.step():
                 if output.finished and output.outputs[0].finish_reason in ("stop", "length"):
                     yield int(output.request_id), list(output.outputs[0].token_ids)
 
-    def log_probs(self, prompt: str, adapter: Adapter | None) -> list[float]:
+    def log_probs(self, prompt: str, trained: TrainedWeights | None) -> list[float]:
         from vllm import SamplingParams
 
         self.expect([Request(prompt, max_tokens=1)])
-        self._make_ready_for(adapter)
+        self._make_ready_for(trained)
         tokens = self.renderer.render(prompt).prompt
         sampling = SamplingParams(max_tokens=1, temperature=0, prompt_logprobs=0)
         [output] = self._llm.generate(
-            [{"prompt_token_ids": tokens}], sampling, lora_request=self._lora(adapter), use_tqdm=False
+            [{"prompt_token_ids": tokens}], sampling, lora_request=self._lora(trained), use_tqdm=False
         )
         return [scores[token].logprob for token, scores in zip(tokens[1:], output.prompt_logprobs[1:], strict=True)]
 
@@ -89,10 +89,11 @@ class VllmEngine(LocalEngine):
         vars(self).pop("_llm", None)
         self._running.close()
 
-    def _make_ready_for(self, adapter: Adapter | None) -> None:
-        if self._loaded != self.base_under(adapter):
+    def _make_ready_for(self, trained: TrainedWeights | None) -> None:
+        wanted = Weights(self.base, trained).underneath
+        if self._loaded != wanted:
             self.close()
-            self._loaded = self.base_under(adapter)
+            self._loaded = wanted
 
     @cached_property
     def _llm(self) -> "LLM":
@@ -106,8 +107,8 @@ class VllmEngine(LocalEngine):
             "enable_prefix_caching": True,
             "generation_config": "vllm",  # Not the model's own sampling defaults, which the other engine ignores too.
         }
-        if self.light_adapters and self._loaded == self.base:
-            arguments.update(enable_lora=True, max_lora_rank=_rank_that_holds(self.light_adapters))
+        if self.adapters and self._loaded == self.base:
+            arguments.update(enable_lora=True, max_lora_rank=_rank_that_holds(self.adapters))
         arguments.update(self.options.vllm_options or {})
         start = self._running.enter_context(hosting_vllm(self.architecture))
         return start(model=self._loaded.name, **arguments)
@@ -126,10 +127,11 @@ class VllmEngine(LocalEngine):
             output_kind=RequestOutputKind.FINAL_ONLY,
         )
 
-    def _lora(self, adapter: Adapter | None) -> "LoRARequest | None":
+    def _lora(self, trained: TrainedWeights | None) -> "LoRARequest | None":
         from vllm.lora.request import LoRARequest
 
-        if adapter is None or isinstance(adapter, FullWeights):
+        adapter = Weights(self.base, trained).on_top
+        if adapter is None:
             return None
         # The name is part of the prefix cache's key, so it must differ wherever the weights do.
         name = adapter.key

@@ -9,7 +9,7 @@ from typing import Self
 
 from tracegym.core.files import read_json, write_json
 from tracegym.eval.engines.engine import Completion, Engine, Request
-from tracegym.models.weights import Adapter
+from tracegym.models.weights import TrainedWeights
 
 _KEY_DIGITS = 32
 
@@ -24,14 +24,14 @@ class Responder:
     is_served: bool
 
     @classmethod
-    def of(cls, engine: Engine, adapter: Adapter | None) -> Self:
+    def of(cls, engine: Engine, trained: TrainedWeights | None) -> Self:
         identity: dict[str, object] = dict(engine.identity())
         is_served = identity["engine"] == "api"
         if identity.get("revision") and not is_served:
             identity["model"] = None  # The weights are what counts, wherever they now lie.
-        particulars = [engine.particulars(), adapter.config_sha256 if adapter else None]
+        particulars = [engine.particulars(), trained.config_sha256 if trained else None]
         return cls(
-            identity=json.dumps([identity, adapter.sha256 if adapter else None], sort_keys=True),
+            identity=json.dumps([identity, trained.sha256 if trained else None], sort_keys=True),
             particulars=json.dumps(particulars, sort_keys=True),
             is_served=is_served,
         )

@@ -16,7 +16,7 @@ from tracegym.eval.engines.engine import FAILED, NOT_SCORED, PROBE, REFUSED, TOO
 from tracegym.eval.results.keys import OlderKeys, Responder
 from tracegym.eval.results.paths import lock_file
 from tracegym.eval.results.records import RESPONSE_FORMAT, StoredResponse
-from tracegym.models.weights import Adapter, FullWeights
+from tracegym.models.weights import Adapter, TrainedWeights
 
 _ASKED_AGAIN = (FAILED, REFUSED, TOO_LONG)
 """These cost nothing, and may go better next time, so they are not stored."""
@@ -27,13 +27,15 @@ _LEAST_EFFECT = 1e-7
 class Responses:
     """A log of replies, keyed by all that a reply depends on. It is only ever added to."""
 
-    def __init__(self, path: Path, engine: Engine, adapter: Adapter | None = None, *, must_differ: bool = True) -> None:
+    def __init__(
+        self, path: Path, engine: Engine, trained: TrainedWeights | None = None, *, must_differ: bool = True
+    ) -> None:
         """Unless `must_differ` is false, an adapter that changes nothing is refused."""
         self._must_differ = must_differ
         self._path = path
         self._engine = engine
-        self._adapter = adapter
-        self._responder = Responder.of(engine, adapter)
+        self._trained = trained
+        self._responder = Responder.of(engine, trained)
         self._older_keys = OlderKeys(path, self._responder)
 
     def count_missing(self, requests: Sequence[Request]) -> int:
@@ -52,8 +54,8 @@ class Responses:
             missing = {key: request for key, request in keyed.items() if key not in known}
             if missing:
                 self._engine.expect(requests)
-                if self._must_differ:
-                    _check_effect(self._engine, self._adapter)
+                if self._must_differ and self._trained and self._trained.on_top:
+                    _check_effect(self._engine, self._trained.on_top)
                 known |= self._ask(missing, label, total=len(keyed))
         completions = [known[key] for key in keys]
         _report_unanswered(completions, label)
@@ -76,7 +78,7 @@ class Responses:
         completions = dict.fromkeys(keys, Completion("", FAILED, error="the engine dropped the request"))
         bar = progress(desc=label, initial=total - len(keys), total=total, unit=" replies")
         with bar, open_log(self._path) as log:
-            for position, completion in self._engine.generate(list(missing.values()), self._adapter):
+            for position, completion in self._engine.generate(list(missing.values()), self._trained):
                 completions[keys[position]] = completion
                 if completion.finish_reason not in _ASKED_AGAIN:
                     log.write(json.dumps(_as_stored(keys[position], completion)) + "\n")
@@ -107,10 +109,8 @@ def _report_unanswered(completions: Sequence[Completion], label: str) -> None:
         warn(message)
 
 
-def _check_effect(engine: Engine, adapter: Adapter | None) -> None:
+def _check_effect(engine: Engine, adapter: Adapter) -> None:
     """An adapter that loads but changes nothing would be reported as a run that transferred nothing."""
-    if adapter is None or isinstance(adapter, FullWeights):
-        return
     without = engine.log_probs(PROBE, None)
     adapted = engine.log_probs(PROBE, adapter)
     if without is None or adapted is None:

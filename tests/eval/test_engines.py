@@ -17,7 +17,7 @@ from support.tiny import TEMPLATE, save_tiny_model, tiny_network
 from support.training import EASY, write_yaml
 from tracegym.eval.engines.engine import PROBE, EngineOptions, Request, open_engine
 from tracegym.generators import Stream, make_task
-from tracegym.models.weights import Adapter, Base
+from tracegym.models.weights import Base, TrainedWeights
 
 pytestmark = pytest.mark.slow
 PROMPTS = [Stream(make_task("dfa", length=length, prompt="short"))[0]["prompt"] for length in range(3, 40, 3)]
@@ -40,7 +40,7 @@ def replies(engine, requests, adapter=None):
 
 
 def adapter_in(folder):
-    return Adapter.at(folder / "adapter", folder.name)
+    return TrainedWeights.at(folder / "adapter", folder.name)
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,7 @@ def released(tiny_model, trained, tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("out") / "released"
     assert main(["release", str(trained / "wrong"), "--base-model", tiny_model, "--out", str(folder)]) == 0
-    return Adapter.at(folder, "released")
+    return TrainedWeights.at(folder, "released")
 
 
 def test_real_vllm_offline_matches_transformers(cli, tiny_model, trained, released, tmp_path):

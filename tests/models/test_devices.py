@@ -14,7 +14,7 @@ from tracegym.core.errors import UserError
 from tracegym.eval.engines import transformers_engine
 from tracegym.eval.engines.engine import EngineOptions, Request
 from tracegym.eval.engines.vllm_engine import VllmEngine
-from tracegym.models.weights import Adapter
+from tracegym.models.weights import TrainedWeights
 from tracegym.train.rollouts import sampling
 
 pytestmark = pytest.mark.slow
@@ -46,7 +46,7 @@ def test_one_process_that_sees_two_gpus_uses_one(tiny_model, tmp_path, monkeypat
 @pytest.mark.parametrize(("bfloat16", "dtype"), [(True, "bfloat16"), (False, "float16")])
 def test_vllm_gets_half_precision_on_any_gpu(monkeypatch, trained, bfloat16, dtype):
     pretend(monkeypatch, "cuda", bfloat16=bfloat16)
-    adapters = [Adapter.at(trained / "wrong" / "adapter")]
+    adapters = [TrainedWeights.at(trained / "wrong" / "adapter")]
     assert VllmEngine(EngineOptions(model="m"), adapters).dtype == dtype
     with pytest.raises(UserError, match="set engine to transformers"):
         assert VllmEngine(EngineOptions(model="m", dtype="float32"), adapters).dtype

@@ -48,11 +48,10 @@ def _damage(checkpoint: Path, run: RunFolder) -> str | None:
 
 
 def _missing_file(checkpoint: Path, run: RunFolder) -> str | None:
-    settings = run.info()["settings"]
-    processes = settings["processes"]
+    processes = run.info()["settings"]["processes"]
     needed = dict.fromkeys([ADAPTER_WEIGHTS, ADAPTER_CONFIG, PROBE_FILE, "trainer_state.json"], 1)
     needed["rng_state*.pth"] = processes
-    if "stage" not in settings:
+    if not run.is_warm_start:
         needed[CURRICULUM_FILE] = 1
     if (checkpoint / "latest").exists():  # DeepSpeed's.
         needed |= {"global_step*/*optim_states.pt": processes, "global_step*/*model_states.pt": 1}

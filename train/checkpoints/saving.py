@@ -15,7 +15,7 @@ from tracegym.core.logs import rewind_log
 from tracegym.core.runs import RunFolder
 from tracegym.models.probe import PROBE_FILE, check_adapter, take_probe
 from tracegym.models.renderer import Renderer
-from tracegym.models.weights import Adapter
+from tracegym.models.weights import TrainedWeights
 from tracegym.train.checkpoints.damage import CURRICULUM_FILE, write_checksums
 from tracegym.train.rollouts.divergence import Diverged
 from tracegym.train.rollouts.pipeline import Pipeline
@@ -104,7 +104,7 @@ class Checkpoints:
 
     def _copy_weights(self, step: int, final: Path) -> str:
         """From a checkpoint to a folder of their own. Return their hash."""
-        saved = Adapter.at(self.folder.checkpoint(step))
+        saved = TrainedWeights.at(self.folder.checkpoint(step))
         staged = self.staging / final.name
         with writing(final):
             staged.mkdir(parents=True)

@@ -18,7 +18,7 @@ from tracegym.models.loading import (
     model_class,
     quantizing,
 )
-from tracegym.models.weights import Adapter, FullWeights, Weights, finding
+from tracegym.models.weights import TrainedWeights, Weights, finding
 from tracegym.train.config import Config
 from tracegym.train.monitoring.messages import log
 from tracegym.train.trl_adapter.options import TrlOptions
@@ -80,7 +80,7 @@ def add_adapter(model: transformers.PreTrainedModel, config: Config, checkpoint:
     try:
         lora = trl.get_peft_config(trl.ModelConfig(**config.model))
         if checkpoint:  # One that 0.1.0 saved adapts a vision tower too.
-            lora.exclude_modules = Adapter.at(checkpoint).config.get("exclude_modules")
+            lora.exclude_modules = TrainedWeights.at(checkpoint).config.get("exclude_modules")
         elif is_multimodal(model.config):
             lora.exclude_modules = _all_but_the_language_model(model)
         return peft.get_peft_model(model, lora, autocast_adapter_dtype=_adapter_may_be_float32())
@@ -103,11 +103,9 @@ def load_policy(
     """
     transformers.utils.logging.disable_progress_bar()
     transformers.set_seed(seed)
-    base = start.base
-    adapter = Adapter.at(checkpoint) if checkpoint and not config.model["use_peft"] else start.adapter
-    if isinstance(adapter, FullWeights):
-        base = adapter.in_place_of(base)
-        adapter = None
+    if checkpoint and not config.model["use_peft"]:
+        start = Weights(start.base, TrainedWeights.at(checkpoint))
+    base, adapter = start.underneath, start.on_top
     with finding(base.name):
         model = create_model_from_path(
             base.name,

@@ -140,6 +140,10 @@ class RunFolder:
         trains_all = self.exists() and self.info().get("settings", {}).get("use_peft") is False
         return self.path / ("model" if trains_all else "adapter")
 
+    @property
+    def is_warm_start(self) -> bool:
+        return "stage" in self.info()["settings"]
+
     def exists(self) -> bool:
         return self._info.exists()
 
@@ -158,7 +162,7 @@ class RunFolder:
             if any(not name.startswith(".") and name != WARM_START for name in entries):
                 raise UserError(f"{self.path} is not empty and is not a run folder; choose another folder")
             return
-        if "stage" in settings and "stage" not in self.info()["settings"]:
+        if "stage" in settings and not self.is_warm_start:
             raise UserError(f"{self.path} holds a run, and no warm start; to go on from it, name it as start_from")
         changed = [
             str(difference)

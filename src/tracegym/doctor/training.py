@@ -20,7 +20,7 @@ from tracegym.models.decoder import Decoder, Stem
 from tracegym.models.loading import load_architecture, load_tokenizer
 from tracegym.models.probe import PROBE_PROMPT
 from tracegym.models.tree import padded
-from tracegym.models.weights import Adapter, Weights
+from tracegym.models.weights import TrainedWeights, Weights
 from tracegym.release.folder import release_run
 from tracegym.release.source import ReleaseOptions
 from tracegym.train.config import load_config
@@ -92,7 +92,7 @@ def check_resume(bench: Bench) -> str:
     shutil.rmtree(copy.checkpoint(STEPS))
     run(bench.config("resumed"))
     before, whole, resumed = (
-        _flat(tensor for file in Adapter.at(folder).tensor_files() for tensor in load_file(file).values())
+        _flat(tensor for file in TrainedWeights.at(folder).tensor_files() for tensor in load_file(file).values())
         for folder in (bench.run.checkpoint(STEPS - 1), bench.run.adapter, copy.adapter)
     )
     if torch.equal(resumed, whole):
@@ -108,7 +108,7 @@ def check_evaluation(bench: Bench) -> str:
 def compare_with_run(bench: Bench, engine_name: str, limit: float, **options: object) -> str:
     """An engine must give the trained model's log-probabilities with the adapter, and others without it."""
     config = bench.config()
-    adapter = Adapter.at(bench.run.adapter)
+    adapter = TrainedWeights.at(bench.run.adapter)
     values = {"trust_remote_code": config.base.trust_remote_code, **manner_of(config.settings)}
     asked = EngineOptions(model=str(bench.model), engine=engine_name, **values, **options)  # type: ignore[arg-type]
     requests = [Request(PROBE_PROMPT, max_tokens=4), Request("?", max_tokens=4)]

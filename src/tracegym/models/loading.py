@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from tracegym.core.errors import UserError, require
 from tracegym.models.hardware import device_type
 from tracegym.models.templates import set_template
-from tracegym.models.weights import Adapter, Base, FullWeights, Weights, finding
+from tracegym.models.weights import Adapter, Base, Weights, finding
 
 
 def load_architecture(base: Base) -> transformers.PreTrainedConfig:
@@ -106,9 +106,8 @@ def apply_adapter(model: transformers.PreTrainedModel, adapter: Adapter, **optio
 
 def load_weights(weights: Weights, dtype: str) -> transformers.PreTrainedModel | peft.PeftModel:
     """The model, ready for inference."""
-    if isinstance(weights.adapter, FullWeights):
-        return load_base(weights.adapter.in_place_of(weights.base), dtype).eval()
-    model = load_base(weights.base, dtype, [weights.adapter] if weights.adapter else [])
-    if weights.adapter:
-        model = apply_adapter(model, weights.adapter)
+    adapter = weights.on_top
+    model = load_base(weights.underneath, dtype, [adapter] if adapter else [])
+    if adapter:
+        model = apply_adapter(model, adapter)
     return model.eval()

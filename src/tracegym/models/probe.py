@@ -1,10 +1,9 @@
-"""Evidence that a saved adapter is the trained one.
+"""Evidence that saved weights are the trained ones.
 
-At each save its tensors are read back, and the live model's log-probabilities of a fixed text are stored beside
+At each save the tensors are read back, and the live model's log-probabilities of a fixed text are stored beside
 them. A release is held to those.
 """
 
-import math
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
@@ -15,7 +14,7 @@ from transformers import PreTrainedModel
 
 from tracegym.core.errors import UserError
 from tracegym.models.renderer import Renderer
-from tracegym.models.weights import Adapter, FullWeights
+from tracegym.models.weights import TrainedWeights
 
 PROBE_FILE = "probe.json"
 PROBE_PROMPT = "Reply with YES or NO only.\nA meets B. C during B. Is A before C?"
@@ -52,10 +51,10 @@ def take_probe(model: PreTrainedModel, renderer: Renderer, *, mixed_precision: b
 
 def check_adapter(folder: Path, model: PreTrainedModel) -> None:
     """Reopen saved weights: they must have every trained tensor, in its full shape, with finite values."""
-    adapter = Adapter.at(folder)
+    saved = TrainedWeights.at(folder)
     shapes = {}
     try:
-        for file in adapter.tensor_files():
+        for file in saved.tensor_files():
             for key, tensor in load_file(file).items():
                 if not tensor.isfinite().all():
                     raise UserError(
@@ -66,11 +65,4 @@ def check_adapter(folder: Path, model: PreTrainedModel) -> None:
         raise UserError(f"the adapter saved in {folder} cannot be read: {error}") from None
     # ZeRO-3 holds only a part of each here.
     expected = {name: getattr(weight, "ds_shape", weight.shape) for name, weight in model.named_parameters()}
-    if isinstance(adapter, FullWeights):  # transformers may save them under other names, or in other groups.
-        if sum(map(math.prod, shapes.values())) < sum(map(math.prod, expected.values())):
-            raise UserError(f"the model saved in {folder} lacks some of its weights")
-        return
-    for name, shape in expected.items():
-        key = name.replace(".default.", ".")
-        if (".lora_A.default." in name or ".lora_B.default." in name) and shapes.get(key) != shape:
-            raise UserError(f"the adapter saved in {folder} lacks {key}, or has it in the wrong shape")
+    saved.check_complete(shapes, expected)

@@ -1,8 +1,10 @@
-"""What a model is: a base, perhaps with an adapter, and all that tells it from any other. None of this loads it."""
+"""What a model is: a base, what training made of it, and all that tells it from any other. Nothing here loads it."""
 
 import hashlib
 import json
-from collections.abc import Iterator
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -19,6 +21,8 @@ ADAPTER_CONFIG = "adapter_config.json"
 
 Quantization = Literal["nf4", "fp4", "nf4-nested", "fp4-nested"]
 """bitsandbytes' kinds of 4-bit weights."""
+Shapes = Mapping[str, Sequence[int]]
+"""Of tensors, by name."""
 
 _SHARDS = "model*.safetensors"
 _MODEL_FILES = (".safetensors", ".bin", ".json", ".jinja", ".model")
@@ -103,27 +107,40 @@ class Base:
 
 
 @dataclass(frozen=True)
-class Adapter:
-    """A PEFT adapter in a folder."""
+class TrainedWeights(ABC):
+    """What training left in a folder: an adapter, or a whole model."""
 
-    config_file: ClassVar[str] = ADAPTER_CONFIG
-    patterns: ClassVar[tuple[str, ...]] = (ADAPTER_WEIGHTS, ADAPTER_CONFIG)
+    config_file: ClassVar[str]
+    patterns: ClassVar[tuple[str, ...]]
     """Of its files, among a checkpoint's."""
 
     name: str
     path: Path
     sha256: str
-    """Of its tensors' file."""
+    """Of its tensors' files."""
 
     @staticmethod
-    def at(path: Path, name: str | None = None, sha256: str | None = None) -> "Adapter":
-        """The trained weights in a folder, of either kind. They are hashed, unless `sha256` is known."""
+    def at(path: Path, name: str | None = None, sha256: str | None = None) -> "TrainedWeights":
+        """Those in a folder, of either kind. They are hashed, unless `sha256` is known."""
         name = name or path.resolve().name
         if (path / ADAPTER_WEIGHTS).is_file():
             return Adapter(name, path, sha256 or _sha256(path / ADAPTER_WEIGHTS))
         if shards := sorted(path.glob(_SHARDS)):
             return FullWeights(name, path, sha256 or _json_sha256([_sha256(shard) for shard in shards]))
         raise UserError(f"{path} is not an adapter: it has no {ADAPTER_WEIGHTS}")
+
+    @abstractmethod
+    def underneath(self, base: Base) -> Base:
+        """The model to load, for weights that were trained from `base`."""
+
+    @property
+    @abstractmethod
+    def on_top(self) -> "Adapter | None":
+        """What then goes on top of that model."""
+
+    @abstractmethod
+    def check_complete(self, saved: Shapes, live: Shapes) -> None:
+        """The tensors that were saved must include all that is trained of the live model's."""
 
     def files(self) -> list[Path]:
         return sorted(path for pattern in self.patterns for path in self.path.glob(pattern) if path.is_file())
@@ -133,7 +150,7 @@ class Adapter:
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        """PEFT's description of it. Adapters come from anywhere, so this is read as a user's file."""
+        """Weights come from anywhere, so this is read as a user's file."""
         return read_object(self.path / self.config_file)
 
     @cached_property
@@ -148,8 +165,28 @@ class Adapter:
 
     @property
     def key(self) -> str:
-        """Equal only for adapters that have the same effect."""
+        """Equal only for weights that have the same effect."""
         return _json_sha256([self.sha256, self.config_sha256])
+
+
+class Adapter(TrainedWeights):
+    """A PEFT adapter."""
+
+    config_file = ADAPTER_CONFIG
+    patterns = (ADAPTER_WEIGHTS, ADAPTER_CONFIG)
+
+    def underneath(self, base: Base) -> Base:
+        return base
+
+    @property
+    def on_top(self) -> Self:
+        return self
+
+    def check_complete(self, saved: Shapes, live: Shapes) -> None:
+        for name, shape in live.items():
+            key = name.replace(".default.", ".")
+            if (".lora_A.default." in name or ".lora_B.default." in name) and saved.get(key) != shape:
+                raise UserError(f"the adapter saved in {self.path} lacks {key}, or has it in the wrong shape")
 
     @cached_property
     def tensor_names(self) -> list[str]:
@@ -168,9 +205,8 @@ class Adapter:
         return int(max([self.config.get("r", 1), *ranks_by_layer.values()]))
 
 
-@dataclass(frozen=True)
-class FullWeights(Adapter):
-    """A model that was trained whole. It stands wherever an adapter can, and takes the place of the base's weights."""
+class FullWeights(TrainedWeights):
+    """A model that was trained whole, and takes the place of its base."""
 
     config_file = "config.json"
     patterns = (
@@ -178,8 +214,17 @@ class FullWeights(Adapter):
         "tokenizer*", "chat_template.jinja", "special_tokens_map.json", "added_tokens.json", "vocab.*", "merges.txt",
     )  # fmt: skip
 
-    def in_place_of(self, base: Base) -> Base:
+    def underneath(self, base: Base) -> Base:
         return Base(str(self.path), trust_remote_code=base.trust_remote_code)
+
+    @property
+    def on_top(self) -> None:
+        return None
+
+    def check_complete(self, saved: Shapes, live: Shapes) -> None:
+        """transformers may save tensors under other names, or in other groups, so only their sizes are compared."""
+        if sum(map(math.prod, saved.values())) < sum(map(math.prod, live.values())):
+            raise UserError(f"the model saved in {self.path} lacks some of its weights")
 
 
 def quantization_in(settings: Settings) -> Quantization | None:
@@ -202,10 +247,20 @@ class Identity(TypedDict):
 
 @dataclass(frozen=True)
 class Weights:
-    """A base model, with or without an adapter."""
+    """A base model, as it is or as trained."""
 
     base: Base
-    adapter: Adapter | None = None
+    trained: TrainedWeights | None = None
+
+    @property
+    def underneath(self) -> Base:
+        """The model to load."""
+        return self.trained.underneath(self.base) if self.trained else self.base
+
+    @property
+    def on_top(self) -> Adapter | None:
+        """The adapter to apply to it, if any."""
+        return self.trained.on_top if self.trained else None
 
     @classmethod
     def of_run(cls, run: RunFolder, checkpoint: int | None = None, name: str | None = None) -> Self:
@@ -218,13 +273,13 @@ class Weights:
             quantization=quantization_in(info["settings"]),
         )
         folder = run.adapter if checkpoint is None else run.checkpoint(checkpoint)
-        return cls(base, Adapter.at(folder, name))
+        return cls(base, TrainedWeights.at(folder, name))
 
     def identity(self) -> Identity:
         return Identity(
             model=self.base.name,
             revision=self.base.version,
-            adapter_sha256=self.adapter.sha256 if self.adapter else None,
+            adapter_sha256=self.trained.sha256 if self.trained else None,
         )
 
 

@@ -66,7 +66,7 @@ def _write_files(source: Source, folder: Path) -> None:
     info = ReleaseInfo(
         run_id=source.info["id"],
         step=source.step,
-        adapter_sha256=source.adapter.sha256,
+        adapter_sha256=source.trained.sha256,
         check=check,
         format_version=RELEASE_FORMAT,
     )

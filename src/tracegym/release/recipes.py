@@ -80,8 +80,8 @@ def _launcher(source: Source) -> str:
 def _retrained_folder(source: Source) -> str:
     """Where the training config puts the weights that were released."""
     parts = [_output_dir(source)]
-    if "stage" in source.info["settings"]:
+    if source.run.is_warm_start:
         parts.append("warm_start")
     if source.options.checkpoint is not None:
-        parts.append(source.adapter.path.name)
+        parts.append(source.trained.path.name)
     return "/".join(parts)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from tracegym.core.errors import UserError
@@ -13,7 +14,7 @@ from tracegym.eval.results.paths import CHECKPOINTS, SUMMARY_SUFFIX
 from tracegym.eval.results.records import Summary
 from tracegym.eval.results.store import owner
 from tracegym.eval.statistics.tables import Cell
-from tracegym.models.weights import Adapter, FullWeights, Weights
+from tracegym.models.weights import TrainedWeights, Weights
 from tracegym.release.portable import portable, without_folders
 
 _SUMMARIES = "*.summary.json"
@@ -42,19 +43,23 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Source:
-    info: RunInfo
+    run: RunFolder
     weights: Weights
     options: ReleaseOptions
     evaluation: Evaluation | None
 
+    @cached_property
+    def info(self) -> RunInfo:
+        return self.run.info()
+
     @property
-    def adapter(self) -> Adapter:
-        return _adapter_of(self.weights)
+    def trained(self) -> TrainedWeights:
+        return _trained_of(self.weights)
 
     @property
     def name(self) -> str:
         """That of the run's folder."""
-        return self.adapter.name
+        return self.trained.name
 
     @property
     def step(self) -> int:
@@ -76,7 +81,7 @@ class Source:
 
     @property
     def is_whole_model(self) -> bool:
-        return isinstance(self.adapter, FullWeights)
+        return self.weights.on_top is None
 
     @property
     def is_wrong_on_purpose(self) -> bool:
@@ -89,25 +94,25 @@ def read_source(run: RunFolder, options: ReleaseOptions) -> Source:
     info = run.info()
     _check_step(run, options.checkpoint)
     weights = Weights.of_run(run, options.checkpoint, name=run.path.resolve().name)
-    adapter = _adapter_of(weights)
-    if options.checkpoint is None and adapter.sha256 != info["adapter_sha256"]:
-        raise UserError(f"the adapter in {adapter.path} is damaged: it is not the file that the run saved")
+    trained = _trained_of(weights)
+    if options.checkpoint is None and trained.sha256 != info["adapter_sha256"]:
+        raise UserError(f"the adapter in {trained.path} is damaged: it is not the file that the run saved")
 
-    if options.merged and isinstance(adapter, FullWeights):
+    if options.merged and not trained.on_top:
         raise UserError(f"{run.path} trained the whole model, so there is nothing to merge; leave out --merged")
     if options.merged and weights.base.quantization:
         raise UserError(f"{run.path} was trained on 4-bit weights, which a merge would round; leave out --merged")
 
     places = [options.results] if options.results else _usual_places(run)
-    evaluation = _find_evaluation(places, adapter, info)
+    evaluation = _find_evaluation(places, trained, info)
     if options.results and not evaluation:
         raise UserError(f"{options.results} has no results of this adapter")
-    return Source(info, weights, options, evaluation)
+    return Source(run, weights, options, evaluation)
 
 
-def _adapter_of(weights: Weights) -> Adapter:
-    assert weights.adapter, "every run trains an adapter"
-    return weights.adapter
+def _trained_of(weights: Weights) -> TrainedWeights:
+    assert weights.trained, "every run trains something"
+    return weights.trained
 
 
 def _check_step(run: RunFolder, checkpoint: int | None) -> None:
@@ -126,12 +131,12 @@ def _usual_places(run: RunFolder) -> list[Path]:
     return [folder / "results", folder.parent / "results", folder.parent / "eval", folder.parent.parent / "results"]
 
 
-def _find_evaluation(places: list[Path], adapter: Adapter, info: RunInfo) -> Evaluation | None:
+def _find_evaluation(places: list[Path], trained: TrainedWeights, info: RunInfo) -> Evaluation | None:
     """Results are matched by the adapter's hash, so those of another step are never put on its card."""
     for file in _summary_files(places):
         summary: Summary = read_json(file)
-        same_config = summary.get("adapter_config_sha256") in (None, adapter.config_sha256)
-        if summary.get("adapter_sha256") == adapter.sha256 and same_config:
+        same_config = summary.get("adapter_config_sha256") in (None, trained.config_sha256)
+        if summary.get("adapter_sha256") == trained.sha256 and same_config:
             baseline = _find_baseline(file.parent, summary, info)
             if baseline is None:
                 return Evaluation(summary, None, {})

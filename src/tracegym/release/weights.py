@@ -3,7 +3,6 @@
 import shutil
 import statistics
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from peft import PeftModel
@@ -21,7 +20,7 @@ from tracegym.models.loading import (
 )
 from tracegym.models.probe import PROBE_FILE, Probe, check_adapter, log_probs
 from tracegym.models.templates import is_plain
-from tracegym.models.weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, Adapter, Base, Weights
+from tracegym.models.weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, Adapter, Base, TrainedWeights, Weights
 from tracegym.release.records import ReleaseCheck
 from tracegym.release.source import Source
 from tracegym.release.usage import Loading
@@ -34,22 +33,23 @@ _LOWER_PRECISIONS = ("bf16", "fp16", "tf32")
 
 
 def write_weights(source: Source, folder: Path) -> ReleaseCheck:
-    probe: Probe = read_json(source.adapter.path / PROBE_FILE)
-    if source.is_whole_model:
+    probe: Probe = read_json(source.trained.path / PROBE_FILE)
+    adapter = source.weights.on_top
+    if adapter is None:
         return _write_whole_model(source, folder, probe)
     copy = _copy_adapter(source, folder)
-    check = _check_copy(source, copy, probe)
+    check = _check_copy(source, adapter, copy, probe)
     if source.options.merged:
         check["merged_gap"] = _write_merged(source, copy, folder / "merged", probe)
     return check
 
 
 def _write_whole_model(source: Source, folder: Path, probe: Probe) -> ReleaseCheck:
-    for file in source.adapter.files():
+    for file in source.trained.files():
         shutil.copyfile(file, folder / file.name)
     base = source.weights.base
     before = log_probs(load_weights(Weights(base), probe["dtype"]), probe["ids"])
-    after = log_probs(load_weights(Weights(base, Adapter.at(folder)), probe["dtype"]), probe["ids"])
+    after = log_probs(load_weights(Weights(base, TrainedWeights.at(folder)), probe["dtype"]), probe["ids"])
     return ReleaseCheck(gap_to_run=_checked_gap_to_run(source, after, probe), gap_to_base=_gap(after, before))
 
 
@@ -57,7 +57,7 @@ def how_to_load(source: Source) -> Loading:
     base = source.weights.base
     given = source.info["settings"].get("chat_template")
     tokenizer = load_tokenizer(base, given)
-    adapters = [] if source.is_whole_model else [source.adapter]
+    adapters = [source.weights.on_top] if source.weights.on_top else []
     return Loading(
         model_class=model_class(load_architecture(base), adapters).__name__,
         chat_template=tokenizer.chat_template if given or is_plain(tokenizer) else None,
@@ -67,17 +67,17 @@ def how_to_load(source: Source) -> Loading:
 
 def _copy_adapter(source: Source, folder: Path) -> Adapter:
     """The same tensors, with a config that names the base model as others can find it."""
-    shutil.copyfile(source.adapter.path / ADAPTER_WEIGHTS, folder / ADAPTER_WEIGHTS)
-    config = read_json(source.adapter.path / ADAPTER_CONFIG)
+    shutil.copyfile(source.trained.path / ADAPTER_WEIGHTS, folder / ADAPTER_WEIGHTS)
+    config = read_json(source.trained.path / ADAPTER_CONFIG)
     config["base_model_name_or_path"] = source.base_model
     config["revision"] = source.weights.base.revision
     write_json(folder / ADAPTER_CONFIG, config)
-    return replace(source.adapter, path=folder)
+    return Adapter(source.name, folder, source.trained.sha256)
 
 
-def _check_copy(source: Source, copy: Adapter, probe: Probe) -> ReleaseCheck:
-    original = source.adapter.path
-    base = load_base(source.weights.base, probe["dtype"], [source.adapter]).eval()
+def _check_copy(source: Source, adapter: Adapter, copy: Adapter, probe: Probe) -> ReleaseCheck:
+    original = adapter.path
+    base = load_base(source.weights.base, probe["dtype"], [adapter]).eval()
     without_adapter = log_probs(base, probe["ids"])
     model = _apply_copy(base, copy, original).eval()
     with_adapter = log_probs(model, probe["ids"])
@@ -93,7 +93,7 @@ def _checked_gap_to_run(source: Source, reloaded: Sequence[float], probe: Probe)
     gap_to_run = _gap(reloaded, probe["log_probs"])
     if not gap_to_run <= _tolerance(source, probe):  # So written that NaN fails too.
         raise UserError(
-            f"the adapter in {source.adapter.path} is damaged, or its base model has changed: its log-probabilities "
+            f"the adapter in {source.trained.path} is damaged, or its base model has changed: its log-probabilities "
             f"are {gap_to_run:.3g} from those of the run"
         )
     return gap_to_run

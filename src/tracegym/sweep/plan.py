@@ -82,7 +82,7 @@ def _add_model(plan: Plan, model: str, cells: Sequence[CheckedCell]) -> None:
     evaluation.pop("delean", None)  # The profiles are the report's work.
     units = _ModelUnits(plan, model, evaluation, request)
     units.add_base()
-    for start_folder in dict.fromkeys(cell.config.start.adapter.path for cell in cells if cell.config.start):
+    for start_folder in dict.fromkeys(cell.config.start.trained.path for cell in cells if cell.config.start):
         units.add_start(start_folder)
     for warm_start, sharing in by_warm_start(state, cells).items():
         link = {}
@@ -113,12 +113,12 @@ class _ModelUnits:
         state = self.plan.state
         as_the_cells = {"chat_template_kwargs": {}, "chat_template": "", "system_prompt": "", "quantization": "none"}
         for subject in lineage(folder):
-            adapter = subject.weights.adapter
-            assert adapter
-            key = settings_key("start", [self.model, adapter.key])
+            trained = subject.weights.trained
+            assert trained
+            key = settings_key("start", [self.model, trained.key])
             name = state.name_for(key, START + file_name(subject.name.removeprefix(START)))
             if state.config("warm_eval", name) not in self.plan.files:
-                own = {"runs": [f"{name}={adapter.path}"], "only": [name]}
+                own = {"runs": [f"{name}={trained.path}"], "only": [name]}
                 values = as_the_cells | self.evaluation | own
                 self._add("warm_eval", name, build(EvalConfig, values).key(), values)
 

@@ -11,7 +11,7 @@ from tracegym.eval.results.conditions import condition_of
 from tracegym.eval.results.items import items_key
 from tracegym.eval.results.records import Summary
 from tracegym.eval.results.store import read_columns, read_summary
-from tracegym.models.weights import Adapter
+from tracegym.models.weights import TrainedWeights
 
 SWEEP_FORMAT = 2
 """Format 1 had no `items`."""
@@ -145,8 +145,8 @@ def _is_of_present_adapter(summary: Summary, run: RunFolder) -> bool:
     info = run.info()
     if summary["adapter_sha256"] != info["adapter_sha256"] or summary["condition"] != condition_of(info["settings"]):
         return False
-    adapter = Adapter.at(run.adapter, sha256=info["adapter_sha256"])
-    return "adapter_config_sha256" not in summary or summary["adapter_config_sha256"] == adapter.config_sha256
+    trained = TrainedWeights.at(run.adapter, sha256=info["adapter_sha256"])
+    return "adapter_config_sha256" not in summary or summary["adapter_config_sha256"] == trained.config_sha256
 
 
 def _items_asked(results: Path, summary: Summary) -> dict[str, str]:

@@ -25,7 +25,7 @@ def find_runs(folder: Path) -> dict[str, RunFolder]:
     """Those that have logged a step, without the warm starts."""
     places = [folder, *sorted(folder.glob("*/")), *sorted(folder.glob("runs/*/"))]
     runs = [run for run in map(RunFolder, places) if run.exists() and run.metrics.exists()]
-    trained = [run for run in runs if "stage" not in run.info()["settings"]] or runs
+    trained = [run for run in runs if not run.is_warm_start] or runs
     return {run.path.resolve().name: run for run in trained}
 
 

@@ -14,17 +14,17 @@ from tracegym.eval.benchmarks.benchmark import Benchmark, Item
 from tracegym.eval.benchmarks.registry import load_columns, read_benchmarks
 from tracegym.eval.config import EvalConfig
 from tracegym.eval.delean.request import check_some_item_counts, read_request
-from tracegym.eval.engines.engine import NOT_SCORED, Completion, EngineIdentity, Particulars, Request, open_engine
+from tracegym.eval.engines.engine import NOT_SCORED, Completion, EngineIdentity, EngineMetadata, Request, open_engine
 from tracegym.eval.graders.grade import GRADER_VERSION, unscored
 from tracegym.eval.reports.accuracies import describe_accuracies
 from tracegym.eval.reports.conclusions import conclude
 from tracegym.eval.reports.stale import REPORTS
 from tracegym.eval.results.paths import checkpoints_folder, responses_file, results_file
-from tracegym.eval.results.records import OWNER_FIELDS, RESULT_FORMAT, Owner, Result, Settings
+from tracegym.eval.results.records import PROVENANCE_FIELDS, RESULT_FORMAT, Provenance, Result, Settings
 from tracegym.eval.results.responses import Responses
 from tracegym.eval.results.store import read_summary
-from tracegym.eval.saving import check_owner, save_results
-from tracegym.eval.subjects import Subject, as_trained, at_each_step, choose_subjects, find_trained
+from tracegym.eval.saving import check_provenance, save_results
+from tracegym.eval.targets import Target, as_trained, at_each_step, choose_targets, find_trained
 
 _ITEMS_FOR_KL = 100
 _DIGEST_BITS = 128
@@ -50,54 +50,54 @@ def evaluate(config: EvalConfig) -> list[Path]:
     trained = find_trained(config.runs)
     config = as_trained(config, trained)
     models = {}
-    checkpoints: dict[Path, Subject] = {}
-    for chosen in choose_subjects(config, trained):
+    checkpoints: dict[Path, Target] = {}
+    for chosen in choose_targets(config, trained):
         *earlier, last = at_each_step(chosen, config.checkpoints)
         file = results_file(config.folder(), chosen.name)
         models[file] = last
         checkpoints |= {checkpoints_folder(file) / f"step-{each.origin['step']}.jsonl": each for each in earlier}
-    subjects = models | checkpoints
-    weights = [subject.weights.trained for subject in subjects.values() if subject.weights.trained]
+    targets = models | checkpoints
+    weights = [target.weights.trained for target in targets.values() if target.weights.trained]
 
     with closing(open_engine(config, weights)) as engine:
         identity = engine.identity()
-        particulars = engine.particulars()
-        owners = {file: _owner(subject, identity, particulars) for file, subject in subjects.items()}
-        for file, owner in owners.items():
-            check_owner(file, owner)
+        metadata = engine.metadata()
+        provenances = {file: _provenance(target, identity, metadata) for file, target in targets.items()}
+        for file, provenance in provenances.items():
+            check_provenance(file, provenance)
         columns = load_columns(benchmarks)
         check_some_item_counts(config, columns)
         exams = [_Exam(name, *column, config) for name, column in columns.items()]
         requests = [request for exam in exams for request in exam.requests()]
         completions = {}
-        for file, subject in subjects.items():
+        for file, target in targets.items():
             # An early checkpoint may not have moved yet.
-            stored = Responses(responses_file(file), engine, subject.weights.trained, must_differ=file in models)
-            completions[file] = stored.get(requests, subject.name)
+            stored = Responses(responses_file(file), engine, target.weights.trained, must_differ=file in models)
+            completions[file] = stored.get(requests, target.name)
 
     # Grading waits until the engine is closed, since a judge may need its memory.
     entries = {exam.name: exam.benchmark.entry() for exam in exams}
-    source = {name: value for name, value in particulars.items() if name not in OWNER_FIELDS}
-    for file, owner in owners.items():
+    source = {name: value for name, value in metadata.items() if name not in PROVENANCE_FIELDS}
+    for file, provenance in provenances.items():
         replies = iter(completions[file])
-        run = subjects[file].run
+        run = targets[file].run
         trained_on = run.questions() if run else set()
         rows = [row for exam in exams for row in exam.grade(replies, identity, responses_file(file), trained_on)]
         if config.kl:
-            _add_divergences(config, subjects[file], requests, completions[file], rows)
-        save_results(file, owner, [cast(Result, {**row, **source}) for row in rows], entries, request_key)
+            _add_divergences(config, targets[file], requests, completions[file], rows)
+        save_results(file, provenance, [cast(Result, {**row, **source}) for row in rows], entries, request_key)
     return list(models)
 
 
 def _add_divergences(
     config: EvalConfig,
-    subject: Subject,
+    target: Target,
     requests: Sequence[Request],
     replies: Sequence[Completion],
     rows: Sequence[Result],
 ) -> None:
     """To the first reply to a sample of each benchmark's items. The three sequences run in step."""
-    if subject.weights.trained is None:
+    if target.weights.trained is None:
         return
     from tracegym.eval.engines.kl import mean_divergences
 
@@ -111,27 +111,27 @@ def _add_divergences(
         for place in sorted(candidates, key=lambda place: digest(rows[place]["id"]))[:_ITEMS_FOR_KL]
     ]
     asked = [(requests[place].prompt, replies[place]) for place in places]
-    found = mean_divergences(config, subject.weights.trained, subject.baseline, asked)
-    shown = progress(found, desc=f"KL of {subject.name}", total=len(places), unit=" replies", delay=2)
+    found = mean_divergences(config, target.weights.trained, target.baseline, asked)
+    shown = progress(found, desc=f"KL of {target.name}", total=len(places), unit=" replies", delay=2)
     for place, divergence in zip(places, shown, strict=True):
         rows[place]["kl"] = divergence
 
 
-def _owner(subject: Subject, identity: EngineIdentity, particulars: Particulars) -> Owner:
+def _provenance(target: Target, identity: EngineIdentity, metadata: EngineMetadata) -> Provenance:
     """The engine says which base model answered. It may be served elsewhere, or not the one that was trained on."""
-    trained = subject.weights.trained
-    owner = Owner(
-        run=subject.name,
+    trained = target.weights.trained
+    provenance = Provenance(
+        run=target.name,
         model=identity["model"],
         revision=identity["revision"],
         adapter_sha256=trained.sha256 if trained else None,
     )
-    owner.update(cast(Owner, subject.origin))
-    if "base_sha256" in particulars:
-        owner["base_sha256"] = particulars["base_sha256"]
+    provenance.update(cast(Provenance, target.origin))
+    if "base_sha256" in metadata:
+        provenance["base_sha256"] = metadata["base_sha256"]
     if trained:
-        owner["adapter_config_sha256"] = trained.config_sha256
-    return owner
+        provenance["adapter_config_sha256"] = trained.config_sha256
+    return provenance
 
 
 @dataclass(frozen=True)
@@ -195,7 +195,9 @@ class _Exam:
     def _settings(self, identity: EngineIdentity) -> Settings:
         """What two models' results must share to be compared."""
         config = self.config
-        settings: Settings = {name: value for name, value in identity.items() if value and name not in OWNER_FIELDS}
+        settings: Settings = {
+            name: value for name, value in identity.items() if value and name not in PROVENANCE_FIELDS
+        }
         settings |= {"max_tokens": self.max_tokens, "temperature": config.temperature}
         if config.temperature != 0:
             settings |= {"top_p": config.top_p, "samples": config.samples, "seed": config.seed}

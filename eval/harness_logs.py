@@ -16,8 +16,8 @@ from tracegym.core.hashing import digest
 from tracegym.core.inputs import read_records
 from tracegym.core.tables import with_columns
 from tracegym.eval.harness_files import Log, find_logs
-from tracegym.eval.results.records import RESULT_FORMAT, Owner, Result, Settings
-from tracegym.eval.results.store import owner
+from tracegym.eval.results.records import RESULT_FORMAT, Provenance, Result, Settings
+from tracegym.eval.results.store import read_provenance
 from tracegym.eval.saving import save_results
 
 _Sample = dict[str, Any]
@@ -39,7 +39,7 @@ def import_logs(results: Path, logs: Sequence[Path], metric: str | None = None) 
         raise UserError(f"there are no samples in {logs[0]}; run lm_eval with --log_samples")
     if len({(row["benchmark"], row["id"]) for row in rows}) < len(rows):
         raise UserError("the logs hold one task twice; name the files of a single run of lm_eval")
-    save_results(results, owner(results) if results.exists() else Owner(run=results.stem), rows)
+    save_results(results, read_provenance(results) if results.exists() else Provenance(run=results.stem), rows)
     return list(dict.fromkeys(row["benchmark"] for row in rows))
 
 

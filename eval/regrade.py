@@ -12,7 +12,7 @@ from tracegym.eval.engines.engine import Completion
 from tracegym.eval.graders.grade import GRADER_VERSION
 from tracegym.eval.results import store
 from tracegym.eval.results.paths import summary_file
-from tracegym.eval.results.records import OWNER_FIELDS, Owner, Result, Summary
+from tracegym.eval.results.records import PROVENANCE_FIELDS, Provenance, Result, Summary
 from tracegym.eval.saving import save_results
 
 
@@ -28,7 +28,7 @@ class Changes:
 
 def regrade_file(path: Path) -> Changes:
     """Imported columns were graded elsewhere, and stay as they are."""
-    owner = store.owner(path)
+    provenance = store.read_provenance(path)
     summary = store.read_summary(path)
     if summary is None:
         raise UserError(
@@ -48,8 +48,9 @@ def regrade_file(path: Path) -> Changes:
             now_right += 1
         if old["correct"] and not new["correct"]:
             now_wrong += 1
-    unknown = dict.fromkeys(name for name in OWNER_FIELDS if name in summary)  # Such as the adapter of a base model.
-    save_results(path, cast(Owner, {**unknown, **owner}), regraded)
+    # Some fields are stored as null, such as the adapter of a base model.
+    unknown = dict.fromkeys(name for name in PROVENANCE_FIELDS if name in summary)
+    save_results(path, cast(Provenance, {**unknown, **provenance}), regraded)
     return Changes(len(regraded), now_right, now_wrong)
 
 

@@ -13,21 +13,21 @@ from tracegym.eval.reports.stale import REPORTS, remove_reports
 from tracegym.eval.results import store
 from tracegym.eval.results.items import items_key
 from tracegym.eval.results.paths import lock_file, summary_file
-from tracegym.eval.results.records import RESULT_FORMAT, BenchmarkSummary, Entry, Owner, Result, Summary
+from tracegym.eval.results.records import RESULT_FORMAT, BenchmarkSummary, Entry, Provenance, Result, Summary
 from tracegym.eval.statistics.scores import summarise
 
 
-def check_owner(path: Path, owner: Owner) -> None:
+def check_provenance(path: Path, provenance: Provenance) -> None:
     """Results may replace only those of the same tensors, or of the same run before it was trained further."""
     if not path.exists():
         return
-    present = store.owner(path)
-    same_run = "run_id" in present and present["run_id"] == owner.get("run_id")
-    if not (same_run or _same_tensors(present, owner)):
+    present = store.read_provenance(path)
+    same_run = "run_id" in present and present["run_id"] == provenance.get("run_id")
+    if not (same_run or _same_tensors(present, provenance)):
         raise UserError(f"{path} holds the results of another model; choose another out folder, or another name")
 
 
-def _same_tensors(old: Owner, new: Owner) -> bool:
+def _same_tensors(old: Provenance, new: Provenance) -> bool:
     if not old.get("model"):  # Imported results do not say.
         return True
     base = "revision" if new.get("revision") else "model"
@@ -35,14 +35,14 @@ def _same_tensors(old: Owner, new: Owner) -> bool:
     return same_base and old.get("adapter_sha256") == new.get("adapter_sha256")
 
 
-def _agree(old: Owner, new: Owner, field: str) -> bool:
+def _agree(old: Provenance, new: Provenance, field: str) -> bool:
     """On a field that results of 0.1.0 lack."""
     return field not in old or field not in new or old.get(field) == new.get(field)
 
 
 def save_results(
     path: Path,
-    owner: Owner,
+    provenance: Provenance,
     rows: Sequence[Result],
     entries: Mapping[str, Entry] | None = None,
     request: str | None = None,
@@ -52,23 +52,23 @@ def save_results(
     `entries` gives the config's entry behind each column, and `request` the hash of that config.
     """
     with locked(lock_file(path), path):
-        check_owner(path, owner)
+        check_provenance(path, provenance)
         present = [row for _, row in store.read_results(path)] if path.exists() else []
-        earlier = present if present and _same_model(store.owner(path), owner) else []
+        earlier = present if present and _same_model(store.read_provenance(path), provenance) else []
         previous = store.read_summary(path) if earlier or not request else None
         replaced = {row["benchmark"] for row in rows} | _asked_again(previous, entries or {})
         kept = [row for row in earlier if row["benchmark"] not in replaced]
         _warn_of_other_servers(path, kept, rows)
 
-        lines = [cast(Result, {**row, **owner}) for row in [*kept, *rows]]
+        lines = [cast(Result, {**row, **provenance}) for row in [*kept, *rows]]
         if not _marks(present) <= _marks(lines):
             remove_reports(path.parent / REPORTS)
         write_records(path, lines)
         columns = store.group_results((str(path), line) for line in lines)
-        write_json(summary_file(path), _summary(owner, columns, entries or {}, request, previous))
+        write_json(summary_file(path), _summary(provenance, columns, entries or {}, request, previous))
 
 
-def _same_model(old: Owner, new: Owner) -> bool:
+def _same_model(old: Provenance, new: Provenance) -> bool:
     return _same_tensors(old, new) and _agree(old, new, "adapter_config_sha256")
 
 
@@ -95,7 +95,7 @@ def _warn_of_other_servers(path: Path, kept: Sequence[Result], new: Sequence[Res
 
 
 def _summary(
-    owner: Owner,
+    provenance: Provenance,
     columns: Mapping[str, store.Column],
     entries: Mapping[str, Entry | None],
     request: str | None,
@@ -115,4 +115,6 @@ def _summary(
         )
         for name, column in columns.items()
     }
-    return Summary(**owner, benchmarks=benchmarks, request=request, versions=versions(), format_version=RESULT_FORMAT)
+    return Summary(
+        **provenance, benchmarks=benchmarks, request=request, versions=versions(), format_version=RESULT_FORMAT
+    )

@@ -21,7 +21,7 @@ from tracegym.eval.reports.transfer import draw_matrix
 from tracegym.eval.results.paths import results_in, stem
 from tracegym.eval.results.store import read_columns
 from tracegym.eval.statistics.divergence import divergences
-from tracegym.eval.statistics.scores import Tally, summarise
+from tracegym.eval.statistics.scores import ItemScores, summarise
 from tracegym.eval.statistics.sharpening import sharpening
 from tracegym.eval.statistics.steps import changes_by_step
 from tracegym.eval.statistics.tables import Cell
@@ -94,7 +94,7 @@ def against_the_warm_start(metric: str) -> Matrix:
 
 @cache
 def rates_in(file: Path, metric: str) -> dict[str, float]:
-    return {name: Tally(column).scores.mean() for name, column in read_columns(file, metric).items()}
+    return {name: ItemScores(column).values.mean() for name, column in read_columns(file, metric).items()}
 
 
 def mean_rates(files: Sequence[Path], metric: str) -> dict[str, float]:
@@ -182,7 +182,7 @@ def seeds_table() -> Table:
     for arm in ARMS:
         proved = [rates_in(file, "proved") for file in seeds_of(arm)]
         longest, short = ([percent(rates[column]) for rates in proved] for column in ("dfa 7", "dfa 4"))
-        readable = [percent(Tally(read_columns(file)["dfa 7"]).parse_rate) for file in seeds_of(arm)]
+        readable = [percent(ItemScores(read_columns(file)["dfa 7"]).parse_rate) for file in seeds_of(arm)]
         table.append([f"`{arm}`", *map(", ".join, (longest, short, readable))])
     return table
 

@@ -13,7 +13,7 @@ from tracegym.eval.delean.profile import Method, Profile, ProfileRow, profile
 from tracegym.eval.delean.proofs import TABLE_FREE, proved_profile, table_free_profile
 from tracegym.eval.delean.sources import provenance, warn_if_scales_mix
 from tracegym.eval.results.baselines import check_alike, pair_runs
-from tracegym.eval.results.store import CORRECT, owner, read_columns
+from tracegym.eval.results.store import CORRECT, read_columns, read_provenance
 
 
 @dataclass(frozen=True)
@@ -96,14 +96,14 @@ def profile_files(
 
 def _by_name(files: Sequence[Path]) -> dict[str, Path]:
     """Each file under its run's name, or all under their paths if two runs have one name."""
-    by_run = {owner(file)["run"]: file for file in files}
+    by_run = {read_provenance(file)["run"]: file for file in files}
     return by_run if len(by_run) == len(files) else {str(file): file for file in files}
 
 
 def _paired_models(
     base: Path, files: Sequence[Path], items_in: Callable[[Path], Items], against_base: bool
 ) -> dict[str, _Model]:
-    base_name = owner(base)["run"]
+    base_name = read_provenance(base)["run"]
     models = {base_name: _Model(base_name, items_in(base))}
     for run in pair_runs([base], files, skip_warm_starts=against_base):
         [baseline] = run.baseline

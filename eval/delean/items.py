@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tracegym.core.errors import UserError, brief, located, unknown
 from tracegym.core.inputs import PlacedRow
 from tracegym.core.tables import read_label, read_mark, read_rows
-from tracegym.eval.delean.levels import LEVEL_COLUMNS, Annotation, Demands, Key, Row, quoted, read_key
+from tracegym.eval.delean.levels import LEVEL_COLUMNS, Annotation, Demands, Key, TableRow, quoted, read_key
 from tracegym.eval.delean.sources import HOW_TO_GET_LEVELS, Sources, has_level_columns, named_annotators
 from tracegym.eval.results.store import CORRECT
 from tracegym.eval.statistics.intervals import Clusters, Floats
@@ -35,7 +35,7 @@ class Items:
     """The share of an item's replies that were proved. NaN unless it is a problem of ours that asks for steps."""
     annotators: Sequence[str | None]
     """Who gave each item its levels, if that is known."""
-    problems: Sequence[Row]
+    problems: Sequence[TableRow]
     """Each item's `task` and `problem`, which only results on our tasks have."""
 
     @property
@@ -77,7 +77,7 @@ class _Reply:
     cluster: str | Key
     correct: float | None
     proved: float | None
-    problem: Row
+    problem: TableRow
 
 
 def read_items(
@@ -136,7 +136,7 @@ def _rows_alone(file: Path) -> Iterator[PlacedRow]:
     return read_rows(file, [CORRECT, *LEVEL_COLUMNS] if is_ready_table else [CORRECT])
 
 
-def _check_repeat(row: Row, key: Key, demands: Demands, earlier_demands: Demands) -> None:
+def _check_repeat(row: TableRow, key: Key, demands: Demands, earlier_demands: Demands) -> None:
     _, id = key
     if demands != earlier_demands:
         raise UserError(f"item {brief(id)} is there twice, with different levels")
@@ -144,7 +144,7 @@ def _check_repeat(row: Row, key: Key, demands: Demands, earlier_demands: Demands
         raise UserError(f"item {brief(id)} is there twice; number repeats in a `sample` field")
 
 
-def _read_reply(row: Row, key: Key, annotation: Annotation) -> _Reply:
+def _read_reply(row: TableRow, key: Key, annotation: Annotation) -> _Reply:
     benchmark, _ = key
     with located("correct"):
         correct = read_mark(row["correct"])

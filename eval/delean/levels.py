@@ -65,7 +65,7 @@ _ID_COLUMNS = ("id", "instance_id")
 _PLAIN_LEVELS = {spelling: float(level) for level in LEVELS for spelling in (level, str(level))}
 _BITS_CUT_FROM_HASH = 80  # Of 128, which leaves 12 hexadecimal digits.
 
-Row = Mapping[str, object]
+TableRow = Mapping[str, object]
 """A row of a user's table, with its columns' names in lower case."""
 Key = tuple[str, str]
 """An item's benchmark and id."""
@@ -113,7 +113,7 @@ def read_annotations(tables: Sequence[Path]) -> dict[Key, Annotation]:
     return annotations
 
 
-def read_annotation(row: Row) -> Annotation:
+def read_annotation(row: TableRow) -> Annotation:
     """A row that lacks the column of any demand has no demands at all."""
     has_demands = all(column in row for column in _COLUMN_OF.values())
     annotator = row.get("annotator")
@@ -124,7 +124,7 @@ def read_annotation(row: Row) -> Annotation:
     )
 
 
-def read_key(row: Row, number: int) -> Key:
+def read_key(row: TableRow, number: int) -> Key:
     """A row without an id is known by its number."""
     benchmark = read_label(row.get("benchmark"))
     for column in _ID_COLUMNS:
@@ -137,7 +137,7 @@ def quoted(key: Key) -> str:
     return brief("/".join(key))
 
 
-def read_demands(row: Row) -> Demands:
+def read_demands(row: TableRow) -> Demands:
     demands: Demands = []
     for demand, column in _COLUMN_OF.items():
         cell = row[column]

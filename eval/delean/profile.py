@@ -169,14 +169,14 @@ def _bootstrap(membership: Floats, scores: Floats, clusters: Clusters, method: M
     distinct, cluster_of_item = np.unique(clusters, return_inverse=True)
     cluster_count = len(distinct)
     # What one item adds to each bin: to its count, and then to the successes of each model.
-    tallies = np.concatenate([membership, *(membership * of_model[:, None] for of_model in scores)], axis=1)
+    addends = np.concatenate([membership, *(membership * of_model[:, None] for of_model in scores)], axis=1)
 
     batches = []
     for done in range(0, method.resamples, _RESAMPLES_AT_ONCE):
         size = min(_RESAMPLES_AT_ONCE, method.resamples - done)
         resamples = rng.integers(cluster_count, size=(size, cluster_count))
         times_drawn = np.array([np.bincount(drawn, minlength=cluster_count) for drawn in resamples], dtype=float)
-        batches.append(times_drawn[:, cluster_of_item] @ tallies)
+        batches.append(times_drawn[:, cluster_of_item] @ addends)
 
     totals = np.concatenate(batches).reshape(method.resamples, 1 + len(scores), *_BINS)
     counts, *successes = totals.swapaxes(0, 1)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from tracegym.core.errors import UserError, warn
 from tracegym.core.inputs import tidy_keys
-from tracegym.eval.delean.levels import DEMANDS, OUR_MAP, Annotation, Key, Row, quoted, read_annotation
+from tracegym.eval.delean.levels import DEMANDS, OUR_MAP, Annotation, Key, TableRow, quoted, read_annotation
 from tracegym.eval.delean.ours.level_map import demand_fields
 from tracegym.generators.registry import BUILT_IN
 from tracegym.rewards.functions import cached_problem
@@ -25,7 +25,7 @@ class Sources:
         self._annotations = annotations
         self._annotated_benchmarks = {benchmark for benchmark, _ in annotations}
 
-    def annotation(self, key: Key, row: Row) -> Annotation:
+    def annotation(self, key: Key, row: TableRow) -> Annotation:
         benchmark, _ = key
         found = self._annotations.get(key) or read_annotation(row)
         if not found.is_for(row.get("question")):
@@ -37,12 +37,12 @@ class Sources:
         return found if has_level_columns(row) else _by_our_map(row)
 
 
-def has_level_columns(row: Row) -> bool:
+def has_level_columns(row: TableRow) -> bool:
     """Most of them. Any table may have a column called `at`."""
     return sum(demand.lower() in row for demand in DEMANDS) > len(DEMANDS) / 2
 
 
-def _by_our_map(row: Row) -> Annotation:
+def _by_our_map(row: TableRow) -> Annotation:
     """Results from tracegym 0.1.0 carry no levels, but have the problem and the prompt from which they follow."""
     task = row.get("task")
     problem = row.get("problem")

@@ -19,8 +19,8 @@ from tracegym.eval.engines.engine import (
     Completion,
     Engine,
     EngineIdentity,
+    EngineMetadata,
     EngineOptions,
-    Particulars,
     Request,
 )
 from tracegym.models.weights import TrainedWeights
@@ -48,8 +48,8 @@ class ApiEngine(Engine):
             identity["system_prompt"] = self.options.system_prompt
         return identity
 
-    def particulars(self) -> Particulars:
-        return Particulars(server=self._endpoint.url)
+    def metadata(self) -> EngineMetadata:
+        return EngineMetadata(server=self._endpoint.url)
 
     def generate(self, requests: Sequence[Request], trained: TrainedWeights | None) -> Iterator[tuple[int, Completion]]:
         """An error stops further requests. Replies that are on their way are paid for, so they are given first."""

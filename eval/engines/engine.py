@@ -72,7 +72,7 @@ class EngineIdentity(TypedDict):
     quantization: NotRequired[str]
 
 
-class Particulars(TypedDict, total=False):
+class EngineMetadata(TypedDict, total=False):
     """All else that a reply depends on, but for the request and the adapter. Version 0.1.0 did not record these."""
 
     base_sha256: str
@@ -135,7 +135,7 @@ class Engine(ABC):
     def identity(self) -> EngineIdentity: ...
 
     @abstractmethod
-    def particulars(self) -> Particulars: ...
+    def metadata(self) -> EngineMetadata: ...
 
     @abstractmethod
     def generate(self, requests: Sequence[Request], trained: TrainedWeights | None) -> Iterator[tuple[int, Completion]]:

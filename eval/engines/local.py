@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
-from tracegym.eval.engines.engine import TOO_LONG, Completion, Engine, EngineIdentity, Particulars, Request
+from tracegym.eval.engines.engine import TOO_LONG, Completion, Engine, EngineIdentity, EngineMetadata, Request
 from tracegym.models.hardware import best_dtype
 from tracegym.models.renderer import Renderer
 from tracegym.models.weights import Adapter, Base, TrainedWeights
@@ -82,9 +82,9 @@ class LocalEngine(Engine):
             identity["quantization"] = self.base.quantization
         return identity
 
-    def particulars(self) -> Particulars:
+    def metadata(self) -> EngineMetadata:
         sha256 = self.base.sha256
-        return Particulars(base_sha256=sha256) if sha256 else Particulars()
+        return EngineMetadata(base_sha256=sha256) if sha256 else EngineMetadata()
 
     def generate(self, requests: Sequence[Request], trained: TrainedWeights | None) -> Iterator[tuple[int, Completion]]:
         prompts = self.renderer.prompts([request.prompt for request in requests])

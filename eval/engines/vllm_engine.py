@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, get_args
 
 from tracegym.core.errors import UserError
-from tracegym.eval.engines.engine import PROBE, EngineOptions, Particulars, Request
+from tracegym.eval.engines.engine import PROBE, EngineMetadata, EngineOptions, Request
 from tracegym.eval.engines.local import LocalEngine
 from tracegym.models.hardware import best_dtype, device_type, is_gpu_without_bfloat16
 from tracegym.models.weights import Adapter, TrainedWeights, Weights
@@ -42,11 +42,11 @@ class VllmEngine(LocalEngine):
             raise UserError("dtype: vLLM cannot apply an adapter in float32 on a GPU; set engine to transformers")
         return self.options.dtype
 
-    def particulars(self) -> Particulars:
+    def metadata(self) -> EngineMetadata:
         given = self.options.vllm_options or {}
-        particulars = super().particulars()
-        particulars["vllm_options"] = {name: value for name, value in given.items() if name not in _ONLY_RESOURCES}
-        return particulars
+        metadata = super().metadata()
+        metadata["vllm_options"] = {name: value for name, value in given.items() if name not in _ONLY_RESOURCES}
+        return metadata
 
     def expect(self, requests: Sequence[Request]) -> None:
         """vLLM will not start unless it has room for its longest text, and a model's whole context may not fit."""

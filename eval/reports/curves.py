@@ -11,7 +11,7 @@ from tracegym.core.logs import read_log
 from tracegym.core.runs import RunFolder
 from tracegym.eval.reports.figures import SHARE_LIMITS, figure, legend_below, legend_height, line_style
 from tracegym.eval.results.conditions import condition_name, condition_of
-from tracegym.eval.results.records import Owner
+from tracegym.eval.results.records import Provenance
 from tracegym.eval.statistics.intervals import Floats
 
 Log = Sequence[Mapping[str, float]]
@@ -48,7 +48,7 @@ def _by_condition(runs: Mapping[str, RunFolder]) -> dict[str, list[RunFolder]]:
         names.setdefault(condition_of(run.info()["settings"]), []).append(name)
     conditions: dict[str, list[RunFolder]] = {}
     for condition, seeds in names.items():
-        label = condition_name([Owner(run=name, condition=condition) for name in seeds])
+        label = condition_name([Provenance(run=name, condition=condition) for name in seeds])
         conditions[f"{label} ({condition})" if label in conditions else label] = [runs[name] for name in seeds]
     return conditions
 

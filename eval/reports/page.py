@@ -36,7 +36,7 @@ class _TableCell(Cell):
     trained_task: bool
 
 
-class _Row(Heading):
+class _RowHeading(Heading):
     first_run: str
     """Among its seeds."""
 
@@ -44,7 +44,7 @@ class _Row(Heading):
 class Table(TypedDict):
     """What `assets/matrix.js` draws."""
 
-    rows: list[_Row]
+    rows: list[_RowHeading]
     columns: list[Heading]
     groups: list[Group]
     cells: list[_TableCell]
@@ -115,7 +115,7 @@ def table(matrix: Matrix) -> Table:
     grid = [[matrix.cells[run, column["name"]] for column in columns] for run in matrix.runs]
     limit = colour_limit([cell.get("delta", 0) for cell in row] for row in grid)
     return Table(
-        rows=[_Row(**row, first_run=matrix.seeds[row["name"]][0]) for row in cells.row_headings(matrix)],
+        rows=[_RowHeading(**row, first_run=matrix.seeds[row["name"]][0]) for row in cells.row_headings(matrix)],
         columns=columns,
         groups=cells.column_groups(matrix),
         cells=[_table_cell(cell, limit) for row in grid for cell in row],

@@ -7,8 +7,8 @@ from pathlib import Path
 from tracegym.core.errors import UserError, brief
 from tracegym.core.runs import differences
 from tracegym.eval.results.conditions import condition_name
-from tracegym.eval.results.records import Owner, Result
-from tracegym.eval.results.store import Column, distinct_owners, owner
+from tracegym.eval.results.records import Provenance, Result
+from tracegym.eval.results.store import Column, distinct_provenances, read_provenance
 
 
 @dataclass(frozen=True)
@@ -16,14 +16,14 @@ class Run:
     """A results file, with those that it is held against."""
 
     path: Path
-    owner: Owner
+    provenance: Provenance
     baseline: tuple[Path, ...]
     """One file, or the seeds of a control."""
     baseline_name: str
 
     @property
     def name(self) -> str:
-        return self.owner["run"]
+        return self.provenance["run"]
 
 
 def pair_runs(base: Sequence[Path], files: Sequence[Path], *, skip_warm_starts: bool = False) -> list[Run]:
@@ -32,21 +32,21 @@ def pair_runs(base: Sequence[Path], files: Sequence[Path], *, skip_warm_starts: 
     paths = [path for path in dict.fromkeys(files) if path.resolve() not in base_places]
     if not paths:
         raise UserError("name at least one results file beside the baseline's")
-    owners = dict(zip(paths, distinct_owners(paths), strict=True))
-    by_adapter = {each.get("adapter_sha256"): path for path, each in reversed(owners.items())}
-    base_owners = [owner(path) for path in base]
-    base_name = condition_name(base_owners)
-    base_is_a_control = bool(base_owners[0].get("adapter_sha256"))
+    provenances = dict(zip(paths, distinct_provenances(paths), strict=True))
+    by_adapter = {each.get("adapter_sha256"): path for path, each in reversed(provenances.items())}
+    base_provenances = [read_provenance(path) for path in base]
+    base_name = condition_name(base_provenances)
+    base_is_a_control = bool(base_provenances[0].get("adapter_sha256"))
 
     runs = []
-    for path, trained in owners.items():
-        _check_same_base(path, trained, base[0], base_owners[0])
+    for path, trained in provenances.items():
+        _check_same_base(path, trained, base[0], base_provenances[0])
         warm_start = trained.get("started_from")
         if not warm_start or skip_warm_starts or base_is_a_control:
             runs.append(Run(path, trained, tuple(base), base_name))
         elif warm_start in by_adapter:
             baseline = by_adapter[warm_start]
-            runs.append(Run(path, trained, (baseline,), owners[baseline]["run"]))
+            runs.append(Run(path, trained, (baseline,), provenances[baseline]["run"]))
         else:
             raise UserError(
                 f"{path} began from a warm start or another adapter, whose gains would be credited to RL; "
@@ -55,7 +55,7 @@ def pair_runs(base: Sequence[Path], files: Sequence[Path], *, skip_warm_starts: 
     return runs
 
 
-def _check_same_base(path: Path, trained: Owner, base_path: Path, base: Owner) -> None:
+def _check_same_base(path: Path, trained: Provenance, base_path: Path, base: Provenance) -> None:
     """Revisions decide where both files give one, since the same weights may lie under two names."""
     field = "revision" if base.get("revision") and trained.get("revision") else "model"
     expected = base.get(field)

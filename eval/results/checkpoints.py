@@ -3,17 +3,17 @@
 from pathlib import Path
 
 from tracegym.eval.results.paths import checkpoints_folder, results_in
-from tracegym.eval.results.store import owner
+from tracegym.eval.results.store import read_provenance
 
 
 def results_by_step(results: Path) -> dict[int, Path]:
     """In order, and ending with `results` itself. It is empty if no earlier checkpoint was evaluated."""
-    last = owner(results)
+    last = read_provenance(results)
     if "step" not in last:
         return {}
     found = {}
     for path in results_in(checkpoints_folder(results)):
-        earlier = owner(path)
+        earlier = read_provenance(path)
         if earlier.get("run_id") == last.get("run_id") and earlier.get("step", last["step"]) < last["step"]:
             found[earlier["step"]] = path
     return dict(sorted(found.items())) | {last["step"]: results} if found else {}

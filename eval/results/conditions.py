@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from tracegym.core.errors import UserError
 from tracegym.core.hashing import digest
 from tracegym.core.runs import Settings
-from tracegym.eval.results.records import Owner
+from tracegym.eval.results.records import Provenance
 
 _NOT_THE_CONDITION = (
     "seed", "data_seed", "run_name", "report_to", "logging_steps", "save_steps", "save_total_limit", "eval_steps",
@@ -33,18 +33,18 @@ def _without(settings: Settings, names: Sequence[str]) -> Settings:
     return {name: value for name, value in settings.items() if name not in names}
 
 
-def by_condition(owners: Sequence[Owner]) -> dict[str, list[Owner]]:
+def by_condition(provenances: Sequence[Provenance]) -> dict[str, list[Provenance]]:
     """The seeds of each condition, under its name. A run that states no condition stands alone."""
-    groups: list[list[Owner]] = []
-    for owner in owners:
-        fitting = next((group for group in groups if all(_same_recipe(owner, other) for other in group)), None)
+    groups: list[list[Provenance]] = []
+    for provenance in provenances:
+        fitting = next((group for group in groups if all(_same_recipe(provenance, other) for other in group)), None)
         if fitting is None:
-            groups.append([owner])
+            groups.append([provenance])
         else:
-            _check_new_seed(owner, fitting)
-            fitting.append(owner)
+            _check_new_seed(provenance, fitting)
+            fitting.append(provenance)
 
-    named: dict[str, list[Owner]] = {}
+    named: dict[str, list[Provenance]] = {}
     for group in groups:
         name = condition_name(group)
         if name in named:
@@ -55,7 +55,7 @@ def by_condition(owners: Sequence[Owner]) -> dict[str, list[Owner]]:
     return named
 
 
-def _same_recipe(one: Owner, other: Owner) -> bool:
+def _same_recipe(one: Provenance, other: Provenance) -> bool:
     """An adapter's config can be edited after its run. Results of 0.1.0 do not record it."""
     if "condition" not in one or str(one["condition"]) != str(other.get("condition")):
         return False
@@ -63,17 +63,18 @@ def _same_recipe(one: Owner, other: Owner) -> bool:
     return len(configs) <= 1
 
 
-def _check_new_seed(owner: Owner, group: Sequence[Owner]) -> None:
+def _check_new_seed(provenance: Provenance, group: Sequence[Provenance]) -> None:
     for other in group:
-        if "seed" in other and other["seed"] == owner.get("seed"):
+        if "seed" in other and other["seed"] == provenance.get("seed"):
             raise UserError(
-                f"{other['run']} and {owner['run']} are one condition with one seed; leave one out, or pass --each-run"
+                f"{other['run']} and {provenance['run']} are one condition with one seed; "
+                "leave one out, or pass --each-run"
             )
 
 
-def condition_name(seeds: Sequence[Owner]) -> str:
+def condition_name(seeds: Sequence[Provenance]) -> str:
     """What the names of a condition's runs have in common, or failing that its hash."""
-    names = [owner["run"] for owner in seeds]
+    names = [provenance["run"] for provenance in seeds]
     if len(names) == 1:
         return names[0]
     return _common_part(names) or str(seeds[0].get("condition", names[0]))

@@ -20,7 +20,7 @@ class Responder:
 
     identity: str
     """The part that version 0.1.0 knew."""
-    particulars: str
+    metadata: str
     is_served: bool
 
     @classmethod
@@ -29,15 +29,15 @@ class Responder:
         is_served = identity["engine"] == "api"
         if identity.get("revision") and not is_served:
             identity["model"] = None  # The weights are what counts, wherever they now lie.
-        particulars = [engine.particulars(), trained.config_sha256 if trained else None]
+        metadata = [engine.metadata(), trained.config_sha256 if trained else None]
         return cls(
             identity=json.dumps([identity, trained.sha256 if trained else None], sort_keys=True),
-            particulars=json.dumps(particulars, sort_keys=True),
+            metadata=json.dumps(metadata, sort_keys=True),
             is_served=is_served,
         )
 
     def key(self, request: Request) -> str:
-        return _key(self.identity + self.particulars, request)
+        return _key(self.identity + self.metadata, request)
 
 
 def _key(responder: str, request: Request) -> str:
@@ -48,7 +48,7 @@ def _key(responder: str, request: Request) -> str:
 
 
 class OlderKeys:
-    """The replies that 0.1.0 left in a log, whose keys say nothing of the particulars.
+    """The replies that 0.1.0 left in a log, whose keys say nothing of the metadata.
 
     They go to the first responder that fits them, and never to another. A file beside the log says which that was.
     """
@@ -60,12 +60,12 @@ class OlderKeys:
     def claim(self) -> None:
         claims = self._claims()
         if self._responder.identity not in claims:
-            write_json(self._path, claims | {self._responder.identity: self._responder.particulars})
+            write_json(self._path, claims | {self._responder.identity: self._responder.metadata})
 
     def find(self, requests: Mapping[str, Request], stored: Mapping[str, Completion]) -> dict[str, Completion]:
         """Those of the requests that have such a reply, under the keys that they came with."""
         responder = self._responder
-        if self._claims().get(responder.identity) not in (None, responder.particulars):
+        if self._claims().get(responder.identity) not in (None, responder.metadata):
             return {}
         found = {}
         for key, request in requests.items():

@@ -1,4 +1,4 @@
-"""What the store holds. Each line of a results file is a `Result` together with its `Owner`."""
+"""What the store holds. Each line of a results file is a `Result` together with its `Provenance`."""
 
 from typing import Any, NotRequired, Required, TypedDict
 
@@ -7,7 +7,7 @@ from tracegym.rewards.verdict import BadStepRecord
 RESULT_FORMAT = 1
 """Of results files and their summaries."""
 RESPONSE_FORMAT = 2
-"""In format 1, a reply's key left out the engine's particulars and the adapter's config."""
+"""In format 1, a reply's key left out the engine's metadata and the adapter's config."""
 
 Settings = dict[str, Any]
 """All that a grade depends on beyond the weights and the item. Engines and benchmarks add keys, so the set is open."""
@@ -42,11 +42,11 @@ class Origin(TypedDict, total=False):
     """Given where the run's checkpoints were evaluated too."""
 
 
-class Owner(NamedWeights, Origin):
+class Provenance(NamedWeights, Origin):
     """Whose results a file holds."""
 
 
-OWNER_FIELDS = tuple(Owner.__annotations__)
+PROVENANCE_FIELDS = tuple(Provenance.__annotations__)
 
 
 class Result(TypedDict, total=False):
@@ -146,7 +146,7 @@ class BenchmarkSummary(Scores):
     """A hash of the items that were asked. Version 0.1.0 wrote none."""
 
 
-class Summary(Owner):
+class Summary(Provenance):
     """The record in `NAME.summary.json`, beside `NAME.jsonl`."""
 
     benchmarks: dict[str, BenchmarkSummary]

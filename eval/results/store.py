@@ -12,7 +12,7 @@ from tracegym.core.files import check_format, read_json
 from tracegym.core.tables import read_label, read_mark, read_rows
 from tracegym.eval.results.metrics import has_metric, mark
 from tracegym.eval.results.paths import stem, summary_file
-from tracegym.eval.results.records import OWNER_FIELDS, RESULT_FORMAT, Owner, Result, Summary
+from tracegym.eval.results.records import PROVENANCE_FIELDS, RESULT_FORMAT, Provenance, Result, Summary
 
 CORRECT = ("correct", "verification_final")
 """The names of the verdict's column: ours, and that in ADeLe's result files."""
@@ -30,22 +30,22 @@ class Column:
         return [row for rows in self.replies.values() for row in rows]
 
 
-def owner(path: Path) -> Owner:
+def read_provenance(path: Path) -> Provenance:
     """Whose results a file holds. With nothing else to name it, a run is named after its file."""
     first = next(read_rows(path, [CORRECT]), None)
     if first is None:
         raise UserError(f"{path} has no results")
     where, row = first
     check_format(where, row, RESULT_FORMAT)
-    fields = {name: row[name] for name in OWNER_FIELDS if row.get(name) not in (None, "")}
+    fields = {name: row[name] for name in PROVENANCE_FIELDS if row.get(name) not in (None, "")}
     fields["run"] = str(fields.get("run", stem(path))).strip()
-    return cast(Owner, fields)
+    return cast(Provenance, fields)
 
 
-def distinct_owners(paths: Iterable[Path]) -> list[Owner]:
-    """The owner of each file. Reports tell runs apart by name, so no two may share one."""
-    by_name: dict[str, Owner] = {}
-    for found in map(owner, paths):
+def distinct_provenances(paths: Iterable[Path]) -> list[Provenance]:
+    """The provenance of each file. Reports tell runs apart by name, so no two may share one."""
+    by_name: dict[str, Provenance] = {}
+    for found in map(read_provenance, paths):
         if found["run"] in by_name:
             raise UserError(f"two files hold a run called {found['run']!r}; rename one, or give it a `run` field")
         by_name[found["run"]] = found

@@ -12,9 +12,9 @@ from tracegym.core.tables import read_number
 from tracegym.eval.results.metrics import METRICS, mark
 from tracegym.eval.results.records import Result
 from tracegym.eval.results.series import gather_series
-from tracegym.eval.results.store import Column, distinct_owners, read_columns
+from tracegym.eval.results.store import Column, distinct_provenances, read_columns
 from tracegym.eval.statistics.intervals import Proportion, proportion
-from tracegym.eval.statistics.scores import Tally
+from tracegym.eval.statistics.scores import ItemScores
 from tracegym.eval.statistics.table_free import table_free
 from tracegym.eval.statistics.tables import FailureRow, HopsRow, LevelRow, Rates, Series, SummaryRow, TableFree
 from tracegym.rewards.verdict import LOGICAL, STRUCTURAL
@@ -47,13 +47,13 @@ class _Item:
 
 def analyse(files: Sequence[Path]) -> Analyses:
     analyses = Analyses()
-    for file, owner in zip(files, distinct_owners(files), strict=True):
+    for file, provenance in zip(files, distinct_provenances(files), strict=True):
         for name, columns in gather_series(read_columns(file)).items():
             items = _read_items(file, columns)
             if not items:
                 continue
             unscored = sum(_is_unscored(replies) for column in columns for replies in column.replies.values())
-            series = Series(run=owner["run"], series=name)
+            series = Series(run=provenance["run"], series=name)
             by_level = _by_level(series, items)
             analyses.by_level.extend(by_level)
             analyses.by_hops.extend(_by_hops(series, items))
@@ -127,11 +127,11 @@ def _grouped(items: Sequence[_Item], values: Sequence[float | None]) -> dict[flo
 
 def _rates(items: Sequence[_Item]) -> Rates:
     # A series can span benchmarks, whose ids may clash.
-    tally = Tally(Column({str(place): item.replies for place, item in enumerate(items)}))
+    scores = ItemScores(Column({str(place): item.replies for place, item in enumerate(items)}))
     marks = [each for item in items for each in item.marks]
 
     def share(metric: str) -> Proportion:
-        return proportion(tally.per_item([each[metric] for each in marks]), tally.draws.clusters)
+        return proportion(scores.per_item([each[metric] for each in marks]), scores.draws.clusters)
 
     accuracy = share("accuracy")
     proved = share("proved")
@@ -152,7 +152,7 @@ def _rates(items: Sequence[_Item]) -> Rates:
         answer_misalignment=share("answer_misalignment").mean,
         complete_failure=share("complete_failure").mean,
         parse_fail=share("parse_fail").mean,
-        truncation_rate=tally.truncation_rate,
+        truncation_rate=scores.truncation_rate,
     )
 
 

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from tracegym.eval.results.baselines import Run, check_alike
 from tracegym.eval.results.conditions import condition_name
 from tracegym.eval.results.metrics import mark
-from tracegym.eval.results.records import Owner, Result
+from tracegym.eval.results.records import Provenance, Result
 from tracegym.eval.statistics.changes import Change, paired_change
 from tracegym.eval.statistics.draws import find_draws
 from tracegym.eval.statistics.intervals import Floats
-from tracegym.eval.statistics.scores import Tally
+from tracegym.eval.statistics.scores import ItemScores
 from tracegym.eval.statistics.tables import Cell
 
 _Rate = Literal["base_parse_rate", "parse_rate", "base_truncation_rate", "truncation_rate"]
@@ -36,21 +36,21 @@ class Flip:
 class Comparison:
     """It counts only the items that were scored in every file."""
 
-    def __init__(self, benchmark: str, runs: Sequence[Run], tallies: Mapping[Path, Tally]) -> None:
+    def __init__(self, benchmark: str, runs: Sequence[Run], scores_by_file: Mapping[Path, ItemScores]) -> None:
         self.benchmark = benchmark
         self._runs = runs
-        self._tallies = tallies
+        self._scores_by_file = scores_by_file
         self._baselines = list(dict.fromkeys(path for run in runs for path in run.baseline))
         self._baseline_names = list(dict.fromkeys(run.baseline_name for run in runs))
 
-        reference = tallies[self._baselines[0]]
+        reference = scores_by_file[self._baselines[0]]
         scores = {path: self._aligned_scores(path) for path in [*self._baselines, *(run.path for run in runs)]}
         is_unscored = np.isnan(list(scores.values()))
         scored = np.asarray(~is_unscored.any(axis=0))
         self._ids = [id for id, kept in zip(reference.column.replies, scored.tolist(), strict=True) if kept]
         self._unscored = len(scored) - len(self._ids)
         self._unscored_unevenly = self._unscored - int(is_unscored.all(axis=0).sum())
-        self._draws = find_draws([[tallies[path].column.replies[id][0] for path in scores] for id in self._ids])
+        self._draws = find_draws([[scores_by_file[path].column.replies[id][0] for path in scores] for id in self._ids])
 
         def table(paths: Sequence[Path]) -> Floats:
             return np.array([scores[path] for path in paths])
@@ -63,12 +63,12 @@ class Comparison:
     def _aligned_scores(self, path: Path) -> Floats:
         """A file's scores, in the order of the first baseline's items."""
         first = self._baselines[0]
-        reference, tally = self._tallies[first], self._tallies[path]
+        reference, scores = self._scores_by_file[first], self._scores_by_file[path]
         if path == first:
-            return tally.scores
-        check_alike(self.benchmark, (first, path), reference.column, tally.column)
-        places = {id: place for place, id in enumerate(tally.column.replies)}
-        return tally.scores[[places[id] for id in reference.column.replies]]
+            return scores.values
+        check_alike(self.benchmark, (first, path), reference.column, scores.column)
+        places = {id: place for place, id in enumerate(scores.column.replies)}
+        return scores.values[[places[id] for id in reference.column.replies]]
 
     def cell(self, name: str) -> Cell:
         """All but its significance, which depends on the other cells."""
@@ -80,7 +80,7 @@ class Comparison:
             unscored_unevenly=self._unscored_unevenly,
             distinct=self._draws.distinct,
             seeds=len(self._runs),
-            baseline=condition_name([Owner(run=each) for each in self._baseline_names]),
+            baseline=condition_name([Provenance(run=each) for each in self._baseline_names]),
         )
         if not self._ids:
             return cell
@@ -98,7 +98,7 @@ class Comparison:
 
     def items(self) -> list[Result]:
         """A result for each item that counts."""
-        replies = self._tallies[self._baselines[0]].column.replies
+        replies = self._scores_by_file[self._baselines[0]].column.replies
         return [replies[id][0] for id in self._ids]
 
     def _change(self) -> Change:
@@ -112,13 +112,13 @@ class Comparison:
 
     def _add_rates(self, cell: Cell) -> None:
         """A rate is given only if every file behind it has one."""
-        before = [self._tallies[path] for path in self._baselines]
-        after = [self._tallies[run.path] for run in self._runs]
+        before = [self._scores_by_file[path] for path in self._baselines]
+        after = [self._scores_by_file[run.path] for run in self._runs]
         rates: dict[_Rate, list[float | None]] = {
-            "base_parse_rate": [tally.parse_rate for tally in before],
-            "base_truncation_rate": [tally.truncation_rate for tally in before],
-            "parse_rate": [tally.parse_rate for tally in after],
-            "truncation_rate": [tally.truncation_rate for tally in after],
+            "base_parse_rate": [scores.parse_rate for scores in before],
+            "base_truncation_rate": [scores.truncation_rate for scores in before],
+            "parse_rate": [scores.parse_rate for scores in after],
+            "truncation_rate": [scores.truncation_rate for scores in after],
         }
         for name, values in rates.items():
             known = [value for value in values if value is not None]
@@ -141,8 +141,8 @@ class Comparison:
 
     def _clearest_replies(self, run: Run, id: str, *, gained: bool) -> tuple[Result, Result]:
         """Of several replies to an item, the baseline's and the run's that lie furthest apart."""
-        before = self._tallies[run.baseline[0]].column.replies[id]
-        after = self._tallies[run.path].column.replies[id]
+        before = self._scores_by_file[run.baseline[0]].column.replies[id]
+        after = self._scores_by_file[run.path].column.replies[id]
         if gained:
             return min(before, key=_score), max(after, key=_score)
         return max(before, key=_score), min(after, key=_score)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tracegym.core.tables import read_number
 from tracegym.eval.results.checkpoints import results_by_step
-from tracegym.eval.results.store import owner, read_columns
+from tracegym.eval.results.store import read_columns, read_provenance
 from tracegym.eval.statistics.intervals import critical_t, variance_of_mean
 
 
@@ -42,7 +42,7 @@ def divergences(files: Sequence[Path]) -> list[KlRow]:
                 margin = critical_t(len(items) - 1) * math.sqrt(variance_of_mean(values, clusters))
                 rows.append(
                     KlRow(
-                        run=owner(file)["run"],
+                        run=read_provenance(file)["run"],
                         benchmark=benchmark,
                         step=step,
                         n=len(items),

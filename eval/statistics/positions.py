@@ -8,7 +8,7 @@ from typing import TypedDict
 import numpy as np
 
 from tracegym.eval.results.records import Result
-from tracegym.eval.results.store import owner, read_columns
+from tracegym.eval.results.store import read_columns, read_provenance
 from tracegym.eval.statistics.intervals import proportion
 
 _MOST_POSITIONS = 200  # Only a reply that loops has more steps.
@@ -35,7 +35,9 @@ def by_position(files: Sequence[Path]) -> list[PositionRow]:
     rows: list[PositionRow] = []
     for file in files:
         for benchmark, column in read_columns(file).items():
-            rows += _positions(owner(file)["run"], benchmark, [row for row in column.rows if row.get("steps")])
+            rows += _positions(
+                read_provenance(file)["run"], benchmark, [row for row in column.rows if row.get("steps")]
+            )
     return rows
 
 

@@ -8,13 +8,13 @@ from tracegym.eval.results.baselines import Run
 from tracegym.eval.results.conditions import by_condition
 from tracegym.eval.results.metrics import has_metric
 from tracegym.eval.results.store import read_columns
-from tracegym.eval.statistics.scores import Tally
+from tracegym.eval.statistics.scores import ItemScores
 
 
 def merge_seeds(runs: Sequence[Run]) -> dict[str, list[Run]]:
     by_name = {run.name: run for run in runs}
-    conditions = by_condition([run.owner for run in runs])
-    return {name: [by_name[owner["run"]] for owner in seeds] for name, seeds in conditions.items()}
+    conditions = by_condition([run.provenance for run in runs])
+    return {name: [by_name[provenance["run"]] for provenance in seeds] for name, seeds in conditions.items()}
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,12 @@ class Entrants:
 
     benchmark: str
     runs: Sequence[Run]
-    tallies: Mapping[Path, Tally]
+    scores_by_file: Mapping[Path, ItemScores]
 
     def were_asked_for_proofs(self) -> bool:
-        rows = [row for tally in self.tallies.values() for row in tally.column.rows if row["correct"] is not None]
+        rows = [
+            row for scores in self.scores_by_file.values() for row in scores.column.rows if row["correct"] is not None
+        ]
         return bool(rows) and all(has_metric("proved", row) and row.get("reply") != "answer" for row in rows)
 
 
@@ -35,9 +37,9 @@ class RowReader:
 
     def __init__(self, metric: str = "accuracy") -> None:
         self._metric = metric
-        self._baselines: dict[Path, dict[str, Tally]] = {}
+        self._baselines: dict[Path, dict[str, ItemScores]] = {}
 
-    def baseline(self, path: Path) -> dict[str, Tally]:
+    def baseline(self, path: Path) -> dict[str, ItemScores]:
         if path not in self._baselines:
             self._baselines[path] = self._read(path)
         return self._baselines[path]
@@ -47,9 +49,9 @@ class RowReader:
         loaded = {path: self.baseline(path) for run in seeds for path in run.baseline}
         loaded |= {run.path: self._read(run.path) for run in seeds}
         for benchmark in dict.fromkeys(benchmark for run in seeds for benchmark in loaded[run.path]):
-            tallies = {path: each[benchmark] for path, each in loaded.items() if benchmark in each}
-            present = [run for run in seeds if {run.path, *run.baseline} <= tallies.keys()]
-            yield Entrants(benchmark, present, tallies)
+            scores_by_file = {path: each[benchmark] for path, each in loaded.items() if benchmark in each}
+            present = [run for run in seeds if {run.path, *run.baseline} <= scores_by_file.keys()]
+            yield Entrants(benchmark, present, scores_by_file)
 
-    def _read(self, path: Path) -> dict[str, Tally]:
-        return {benchmark: Tally(column) for benchmark, column in read_columns(path, self._metric).items()}
+    def _read(self, path: Path) -> dict[str, ItemScores]:
+        return {benchmark: ItemScores(column) for benchmark, column in read_columns(path, self._metric).items()}

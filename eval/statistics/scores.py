@@ -18,7 +18,7 @@ from tracegym.eval.statistics.table_free import table_free
 
 
 @dataclass(frozen=True)
-class Tally:
+class ItemScores:
     """A column as numbers. Each array has a place for each item, in the column's order."""
 
     column: Column
@@ -34,13 +34,13 @@ class Tally:
         return np.asarray(np.add.reduceat(np.array(values, dtype=float), starts) / self.samples)
 
     @cached_property
-    def scores(self) -> Floats:
+    def values(self) -> Floats:
         return self.per_item([row["correct"] for row in self.column.rows])
 
     @cached_property
     def draws(self) -> Draws:
         """Of the items that were scored."""
-        items = zip(self.column.replies.values(), self.scores.tolist(), strict=True)
+        items = zip(self.column.replies.values(), self.values.tolist(), strict=True)
         return find_draws([rows[:1] for rows, score in items if not math.isnan(score)])
 
     @cached_property
@@ -59,13 +59,13 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class MetricTally(Tally):
+class MetricScores(ItemScores):
     """Its scores are on another metric than accuracy."""
 
     metric: str
 
     @cached_property
-    def scores(self) -> Floats:
+    def values(self) -> Floats:
         return self.per_item([None if row["correct"] is None else mark(self.metric, row) for row in self.column.rows])
 
 
@@ -75,27 +75,27 @@ def _mean(marks: Iterable[float | None]) -> float | None:
 
 
 def summarise(column: Column) -> Scores:
-    tally = Tally(column)
-    scored = ~np.isnan(tally.scores)
-    accuracy = proportion(tally.scores[scored], tally.draws.clusters) if scored.any() else None
+    scores = ItemScores(column)
+    scored = ~np.isnan(scores.values)
+    accuracy = proportion(scores.values[scored], scores.draws.clusters) if scored.any() else None
     summary = Scores(
         n=int(scored.sum()),
         unscored=int((~scored).sum()),
-        distinct=tally.draws.distinct,
+        distinct=scores.draws.distinct,
         accuracy=accuracy.mean if accuracy else None,
         low=accuracy.low if accuracy else None,
         high=accuracy.high if accuracy else None,
-        parse_rate=tally.parse_rate,
-        truncation_rate=tally.truncation_rate,
+        parse_rate=scores.parse_rate,
+        truncation_rate=scores.truncation_rate,
     )
     if seen := sum(bool(read_mark(rows[0].get("trained_on"))) for rows in column.replies.values()):
         summary["trained_on"] = seen
-    return cast(Scores, {**summary, **_pass_rates(tally), **_official(tally), **_proofs(column)})
+    return cast(Scores, {**summary, **_pass_rates(scores), **_official(scores), **_proofs(column)})
 
 
-def _official(tally: Tally) -> dict[str, float]:
-    marks = tally.per_item([read_mark(row.get("official")) for row in tally.column.rows])
-    known = marks[~np.isnan(marks) & ~np.isnan(tally.scores)]
+def _official(scores: ItemScores) -> dict[str, float]:
+    marks = scores.per_item([read_mark(row.get("official")) for row in scores.column.rows])
+    known = marks[~np.isnan(marks) & ~np.isnan(scores.values)]
     return {"official": float(known.mean())} if known.size else {}
 
 
@@ -111,12 +111,12 @@ def _could_be_proved(row: Result) -> bool:
     return has_metric("proved", row) and row.get("reply") != "answer"
 
 
-def _pass_rates(tally: Tally) -> dict[str, float]:
+def _pass_rates(scores: ItemScores) -> dict[str, float]:
     """pass@k for each power of two up to the number of replies that every item has, and for that number."""
-    scored = ~np.isnan(tally.scores)
-    most = int(tally.samples.min())
+    scored = ~np.isnan(scores.values)
+    most = int(scores.samples.min())
     if most == 1 or not scored.any():
         return {}
-    samples = tally.samples[scored]
-    right = np.rint(tally.scores[scored] * samples)
+    samples = scores.samples[scored]
+    right = np.rint(scores.values[scored] * samples)
     return {f"pass@{k}": pass_at_k(samples, right, k) for k in values_of_k(most)[1:]}

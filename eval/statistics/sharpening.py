@@ -16,7 +16,7 @@ from tracegym.eval.results.metrics import mark
 from tracegym.eval.statistics.comparison import Comparison
 from tracegym.eval.statistics.intervals import Floats, chances_at_k, values_of_k
 from tracegym.eval.statistics.rows import Entrants, RowReader, merge_seeds
-from tracegym.eval.statistics.scores import Tally
+from tracegym.eval.statistics.scores import ItemScores
 from tracegym.eval.statistics.tables import PairedChange, paired_change
 
 
@@ -32,21 +32,21 @@ class PassRow(_Place, PairedChange):
 
 
 @dataclass(frozen=True)
-class _BestOfK(Tally):
+class _BestOfK(ItemScores):
     """An item's score is the chance that k of its replies include a success."""
 
     successes: Floats
     k: int
 
     @cached_property
-    def scores(self) -> Floats:
+    def values(self) -> Floats:
         return chances_at_k(self.samples, self.successes, self.k)
 
 
 def sharpening(base: Sequence[Path], files: Sequence[Path]) -> list[PassRow]:
     """For the benchmarks on which every item has several replies."""
     reader = RowReader()
-    if not any(tally.samples.min() > 1 for tally in reader.baseline(base[0]).values()):
+    if not any(scores.samples.min() > 1 for scores in reader.baseline(base[0]).values()):
         return []
     rows: list[PassRow] = []
     for name, seeds in merge_seeds(pair_runs(base, files)).items():
@@ -58,18 +58,20 @@ def sharpening(base: Sequence[Path], files: Sequence[Path]) -> list[PassRow]:
 
 
 def _curve(name: str, entrants: Entrants, metric: str) -> Iterator[PassRow]:
-    most = min(int(tally.samples.min()) for tally in entrants.tallies.values())
+    most = min(int(scores.samples.min()) for scores in entrants.scores_by_file.values())
     if most == 1 or not entrants.runs:
         return
-    successes = {path: _successes(tally, metric) for path, tally in entrants.tallies.items()}
+    successes = {path: _successes(scores, metric) for path, scores in entrants.scores_by_file.items()}
     for k in values_of_k(most):
-        tallies = {path: _BestOfK(tally.column, successes[path], k) for path, tally in entrants.tallies.items()}
-        cell = Comparison(entrants.benchmark, entrants.runs, tallies).cell(name)
+        scores_by_file = {
+            path: _BestOfK(scores.column, successes[path], k) for path, scores in entrants.scores_by_file.items()
+        }
+        cell = Comparison(entrants.benchmark, entrants.runs, scores_by_file).cell(name)
         if cell["n"]:
             yield PassRow(run=name, benchmark=entrants.benchmark, metric=metric, k=k, **paired_change(cell))
 
 
-def _successes(tally: Tally, metric: str) -> Floats:
+def _successes(scores: ItemScores, metric: str) -> Floats:
     """How many of each item's replies got full marks. NaN if any was not scored."""
-    marks = [None if row["correct"] is None else mark(metric, row) == 1 for row in tally.column.rows]
-    return np.rint(tally.per_item(marks) * tally.samples)
+    marks = [None if row["correct"] is None else mark(metric, row) == 1 for row in scores.column.rows]
+    return np.rint(scores.per_item(marks) * scores.samples)

@@ -11,7 +11,7 @@ from tracegym.eval.results.baselines import Run, pair_runs
 from tracegym.eval.results.checkpoints import results_by_step
 from tracegym.eval.statistics.comparison import Comparison
 from tracegym.eval.statistics.rows import Entrants, RowReader, merge_seeds
-from tracegym.eval.statistics.scores import MetricTally
+from tracegym.eval.statistics.scores import MetricScores
 from tracegym.eval.statistics.tables import PairedChange, paired_change
 
 
@@ -51,7 +51,7 @@ def _seeds_by_step(seeds: Sequence[Run]) -> dict[int, list[Run]]:
 
 def _changes(name: str, step: int, entrants: Entrants) -> Iterator[StepRow]:
     for metric in ("accuracy", "proved") if entrants.were_asked_for_proofs() else ("accuracy",):
-        tallies = {path: MetricTally(tally.column, metric) for path, tally in entrants.tallies.items()}
-        cell = Comparison(entrants.benchmark, entrants.runs, tallies).cell(name)
+        scores_by_file = {path: MetricScores(scores.column, metric) for path, scores in entrants.scores_by_file.items()}
+        cell = Comparison(entrants.benchmark, entrants.runs, scores_by_file).cell(name)
         if cell["n"]:
             yield StepRow(run=name, benchmark=entrants.benchmark, metric=metric, step=step, **paired_change(cell))

@@ -55,7 +55,7 @@ def transfer(
             if benchmark not in benchmarks:
                 benchmarks.append(benchmark)
             if entrants.runs:
-                comparison = Comparison(benchmark, entrants.runs, entrants.tallies)
+                comparison = Comparison(benchmark, entrants.runs, entrants.scores_by_file)
                 cells[name, benchmark] = _cell(name, comparison, seeds[0], metric)
                 flips[name, benchmark] = comparison.flips(with_text)
 
@@ -72,9 +72,9 @@ def _cell(name: str, comparison: Comparison, run: Run, metric: str) -> Cell:
         best = table_free(comparison.items())
         cell["table_free_proved"] = best["table_free_proved"]
         cell["table_free_policy"] = best["table_free_policy"]
-    if "trained_tasks" in run.owner:
+    if "trained_tasks" in run.provenance:
         families = {item["task"] for item in comparison.items() if "task" in item}
-        cell["distance"] = distance(run.owner["trained_tasks"], comparison.benchmark, families)
+        cell["distance"] = distance(run.provenance["trained_tasks"], comparison.benchmark, families)
     return cell
 
 

@@ -13,7 +13,7 @@ State = TypeVar("State", bound=Hashable)
 Move = tuple[State | None, str | None, State | None]
 """The source, symbol and target that a step names, each None if it does not exist."""
 Flaw = Literal["unreadable", "invented", "false"]
-Row = tuple[str, Iterable[tuple[str, str]]]
+StateTransitions = tuple[str, Iterable[tuple[str, str]]]
 """A state, and each symbol with the text of its cell."""
 
 _MOST_COUNTED = 2000  # With more possible answers than this, chance is as good as 0.
@@ -201,7 +201,7 @@ class Machine(Problem, Generic[State]):
         return "the run's step here is " + ", ".join(f"{key} {value}" for key, value in step.items())
 
 
-def write_table(rows: Iterable[Row], *, short: bool) -> str:
+def write_table(rows: Iterable[StateTransitions], *, short: bool) -> str:
     lines = []
     for state, cells in rows:
         moves = ", ".join([f"{symbol} -> {cell}" for symbol, cell in cells])

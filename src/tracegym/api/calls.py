@@ -45,12 +45,12 @@ def evaluate(runs: Places = (), config: Config = None, **options: Any) -> Result
 def load_results(places: Places) -> Results:
     """Results files, or folders of them."""
     from tracegym.eval.results.paths import results_in
-    from tracegym.eval.results.store import owner
+    from tracegym.eval.results.store import read_provenance
 
     files = [file for path in _paths(places) for file in (results_in(path) if path.is_dir() else [path])]
     if not files:
         raise UserError("there are no results files there; they end in .jsonl")
-    return Results(sorted(files, key=lambda file: bool(owner(file).get("adapter_sha256"))))
+    return Results(sorted(files, key=lambda file: bool(read_provenance(file).get("adapter_sha256"))))
 
 
 def transfer(

@@ -13,7 +13,7 @@ from tracegym.core.runs import RunFolder
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Row = Mapping[str, Any]
+FrameRow = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -55,21 +55,21 @@ class Results:
 
     def to_pandas(self, *, replies: bool = False) -> "DataFrame":
         """A row for each model and benchmark, as in a summary. With `replies`, one for each reply."""
-        from tracegym.eval.results.store import owner, read_columns
+        from tracegym.eval.results.store import read_columns, read_provenance
         from tracegym.eval.statistics.scores import summarise
 
-        rows: list[Row] = []
+        rows: list[FrameRow] = []
         for file in self.files:
-            run = owner(file)["run"]
+            run = read_provenance(file)["run"]
             for benchmark, column in read_columns(file).items():
-                found: Sequence[Row] = column.rows if replies else [summarise(column)]
+                found: Sequence[FrameRow] = column.rows if replies else [summarise(column)]
                 rows += [{"run": run, "benchmark": benchmark, **row} for row in found]
         return _frame(rows)
 
 
 @dataclass(frozen=True)
 class Transfer:
-    cells: Sequence[Row] = field(repr=False)
+    cells: Sequence[FrameRow] = field(repr=False)
     """With the columns of `transfer.csv`."""
     heatmap: Figure
     text: str = field(repr=False)
@@ -84,7 +84,7 @@ class Transfer:
 
 @dataclass(frozen=True)
 class Profile:
-    rows: Sequence[Row] = field(repr=False)
+    rows: Sequence[FrameRow] = field(repr=False)
     """One for each model and dimension, as the command's `--json` writes them."""
     figures: Mapping[str, Figure]
     """By the name of their file, as in `delean-radar`. Empty if they were not asked for."""
@@ -95,7 +95,7 @@ class Profile:
         return _frame(self.rows)
 
 
-def _frame(rows: Iterable[Row]) -> "DataFrame":
+def _frame(rows: Iterable[FrameRow]) -> "DataFrame":
     require("eval", "pandas")
     import pandas
 

@@ -29,11 +29,11 @@ def try_run(argv: Sequence[str]) -> None:
         if name in flags:
             raise UserError(f"{name} is an option of eval, and not of try")
     require("eval", "scipy")
-    from tracegym.eval.attempt import attempt
     from tracegym.eval.config import EvalConfig
+    from tracegym.eval.try_run import try_run
 
     config = build(EvalConfig, {"seed": random.randrange(_SEEDS), "max_tokens": 512} | flags)
-    for part in attempt(arguments.run, arguments.task, arguments.prompt, config):
+    for part in try_run(arguments.run, arguments.task, arguments.prompt, config):
         print(part, flush=True)
     if not arguments.prompt:
         say(f"--seed {config.seed} asks this problem again.")

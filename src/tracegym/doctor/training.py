@@ -14,7 +14,7 @@ from tracegym.doctor.bench import STEPS, Bench, mean_gap
 from tracegym.doctor.findings import Failed, Skipped, require_below
 from tracegym.doctor.miniature import save_miniature, save_standard_miniature
 from tracegym.eval.engines.engine import EngineOptions, Request, open_engine
-from tracegym.eval.subjects import manner_of
+from tracegym.eval.targets import prompt_config_of
 from tracegym.models import cpu_layers
 from tracegym.models.decoder import Decoder, Stem
 from tracegym.models.loading import load_architecture, load_tokenizer
@@ -109,7 +109,7 @@ def compare_with_run(bench: Bench, engine_name: str, limit: float, **options: ob
     """An engine must give the trained model's log-probabilities with the adapter, and others without it."""
     config = bench.config()
     adapter = TrainedWeights.at(bench.run.adapter)
-    values = {"trust_remote_code": config.base.trust_remote_code, **manner_of(config.settings)}
+    values = {"trust_remote_code": config.base.trust_remote_code, **prompt_config_of(config.settings)}
     asked = EngineOptions(model=str(bench.model), engine=engine_name, **values, **options)  # type: ignore[arg-type]
     requests = [Request(PROBE_PROMPT, max_tokens=4), Request("?", max_tokens=4)]
     with closing(open_engine(asked, [adapter])) as engine:

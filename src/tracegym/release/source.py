@@ -12,7 +12,7 @@ from tracegym.core.runs import RunFolder, RunInfo
 from tracegym.eval.results.baselines import Run
 from tracegym.eval.results.paths import CHECKPOINTS, SUMMARY_SUFFIX
 from tracegym.eval.results.records import Summary
-from tracegym.eval.results.store import owner
+from tracegym.eval.results.store import read_provenance
 from tracegym.eval.statistics.tables import Cell
 from tracegym.models.weights import TrainedWeights, Weights
 from tracegym.release.portable import portable, without_folders
@@ -155,10 +155,14 @@ def _changes(baseline_summary: Path, summary: Path) -> dict[str, Cell]:
     if not (before.is_file() and after.is_file()):
         return {}
     changes = {}
-    for entrants in RowReader().entrants([Run(after, owner(after), (before,), owner(before)["run"])]):
+    for entrants in RowReader().entrants(
+        [Run(after, read_provenance(after), (before,), read_provenance(before)["run"])]
+    ):
         with suppress(UserError):
             if entrants.runs:
-                changes[entrants.benchmark] = Comparison(entrants.benchmark, entrants.runs, entrants.tallies).cell("")
+                changes[entrants.benchmark] = Comparison(
+                    entrants.benchmark, entrants.runs, entrants.scores_by_file
+                ).cell("")
     return changes
 
 

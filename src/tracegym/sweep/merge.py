@@ -10,7 +10,7 @@ from tracegym.core.files import publish, whole_file, writing
 from tracegym.core.locks import locked
 from tracegym.core.runs import RunFolder, Settings, differences
 from tracegym.eval.results.paths import checkpoints_folder, responses_file, summary_file
-from tracegym.eval.results.store import owner
+from tracegym.eval.results.store import read_provenance
 from tracegym.sweep.state import LOCK, STAGES, State, Unit
 
 
@@ -110,7 +110,7 @@ def _is_of_our_adapter(state: State, part: State, unit: Unit) -> bool:
     if unit.stage == "base" or unit.is_of_a_start:
         return True
     run = state.run(unit)
-    return run.is_finished() and run.info()["adapter_sha256"] == owner(part.results(unit))["adapter_sha256"]
+    return run.is_finished() and run.info()["adapter_sha256"] == read_provenance(part.results(unit))["adapter_sha256"]
 
 
 def _copy_results(theirs: Path, ours: Path) -> None:

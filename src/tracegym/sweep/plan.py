@@ -13,7 +13,7 @@ from tracegym.core.options import build, overridden
 from tracegym.core.runs import Settings
 from tracegym.eval.config import EvalConfig
 from tracegym.eval.results.paths import file_name
-from tracegym.eval.subjects import lineage, manner_of
+from tracegym.eval.targets import lineage, prompt_config_of
 from tracegym.sweep.checks import CheckedCell, check_cells, check_evaluation
 from tracegym.sweep.grid import Sweep
 from tracegym.sweep.labels import settings_key
@@ -66,7 +66,7 @@ def _base_model(sweep: Sweep, config: Config) -> Settings:
     base = {
         "model": config.model["model_name_or_path"],
         "revision": config.settings.get("model_revision"),
-        **{name: (sweep.eval or {}).get(name, value) for name, value in manner_of(config.settings).items()},
+        **{name: (sweep.eval or {}).get(name, value) for name, value in prompt_config_of(config.settings).items()},
         "trust_remote_code": config.grpo["trust_remote_code"],
     }
     return {name: value for name, value in base.items() if value}
@@ -112,11 +112,11 @@ class _ModelUnits:
         """Weights from outside the sweep are only evaluated, with all that they in turn began from."""
         state = self.plan.state
         as_the_cells = {"chat_template_kwargs": {}, "chat_template": "", "system_prompt": "", "quantization": "none"}
-        for subject in lineage(folder):
-            trained = subject.weights.trained
+        for target in lineage(folder):
+            trained = target.weights.trained
             assert trained
             key = settings_key("start", [self.model, trained.key])
-            name = state.name_for(key, START + file_name(subject.name.removeprefix(START)))
+            name = state.name_for(key, START + file_name(target.name.removeprefix(START)))
             if state.config("warm_eval", name) not in self.plan.files:
                 own = {"runs": [f"{name}={trained.path}"], "only": [name]}
                 values = as_the_cells | self.evaluation | own

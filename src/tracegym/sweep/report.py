@@ -15,7 +15,7 @@ from tracegym.eval.reports.conclusions import conclude
 from tracegym.eval.reports.curves import learning_curves
 from tracegym.eval.reports.figures import one_palette
 from tracegym.eval.reports.stale import REPORTS, remove_reports
-from tracegym.eval.results.store import owner, read_results
+from tracegym.eval.results.store import read_provenance, read_results
 from tracegym.sweep.state import FOLLOWS, State, Unit
 from tracegym.sweep.status import statuses
 
@@ -64,9 +64,9 @@ def _remove_reports_on(state: State, model: str) -> None:
 
 def _without_baseline(state: State, evaluations: Sequence[Unit]) -> list[Unit]:
     """A run is compared with the adapter that it began from, so that one needs results too."""
-    owners = {unit: owner(state.results(unit)) for unit in evaluations}
-    baselines = {None, *(each["adapter_sha256"] for each in owners.values())}
-    return [unit for unit in evaluations if owners[unit].get("started_from") not in baselines]
+    provenances = {unit: read_provenance(state.results(unit)) for unit in evaluations}
+    baselines = {None, *(each["adapter_sha256"] for each in provenances.values())}
+    return [unit for unit in evaluations if provenances[unit].get("started_from") not in baselines]
 
 
 @one_palette()

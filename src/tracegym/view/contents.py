@@ -7,7 +7,7 @@ from pathlib import Path
 from tracegym.core.errors import UserError
 from tracegym.core.runs import RunFolder
 from tracegym.eval.results.paths import SUMMARY_SUFFIX, results_in, summary_file
-from tracegym.eval.results.store import owner, read_results
+from tracegym.eval.results.store import read_provenance, read_results
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,17 @@ def _results_in(folder: Path) -> list[Path]:
 
 def _study(name: str, files: list[Path]) -> Study:
     """The base is the file called so, or else the only one without an adapter, or else the runs' one warm start."""
-    owners = {file: owner(file) for file in files}
-    plain = [file for file in files if not owners[file].get("adapter_sha256")]
-    bases = [file for file in plain if owners[file]["run"] == "base"] or plain
+    provenances = {file: read_provenance(file) for file in files}
+    plain = [file for file in files if not provenances[file].get("adapter_sha256")]
+    bases = [file for file in plain if provenances[file]["run"] == "base"] or plain
     if not bases:
-        bases = [file for file in files if not owners[file].get("started_from")]
+        bases = [file for file in files if not provenances[file].get("started_from")]
     if len(bases) != 1:
         return Study(name, [], files)
     paired = bases
     while True:
-        known = {None, *(owners[file].get("adapter_sha256") for file in paired)}
-        ready = [file for file in files if file not in paired and owners[file].get("started_from") in known]
+        known = {None, *(provenances[file].get("adapter_sha256") for file in paired)}
+        ready = [file for file in files if file not in paired and provenances[file].get("started_from") in known]
         if not ready:
             return Study(name, paired, [file for file in files if file not in paired])
         paired += ready

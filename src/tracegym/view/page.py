@@ -24,7 +24,7 @@ from tracegym.eval.reports.figures import for_the_screen, one_palette
 from tracegym.eval.reports.instruments import write_abilities_by_step, write_instruments
 from tracegym.eval.reports.page import Table, as_base64, fill_template, table
 from tracegym.eval.reports.stale import REPORTS
-from tracegym.eval.results.store import owner
+from tracegym.eval.results.store import read_provenance
 from tracegym.eval.statistics.transfer import transfer
 from tracegym.view.contents import Study, find_runs, find_studies
 from tracegym.view.replies import Browser, browser
@@ -119,7 +119,9 @@ def _curves(runs: Mapping[str, RunFolder]) -> list[Figure]:
 
 
 def _section(study: Study, folder: Path, *, several: bool) -> Section:
-    notes = [f"{owner(file)['run']} is not compared, since its baseline has no results." for file in study.alone]
+    notes = [
+        f"{read_provenance(file)['run']} is not compared, since its baseline has no results." for file in study.alone
+    ]
     section = Section(
         name=study.name if several else "",
         prefix=f"{study.name}/" if several else "",

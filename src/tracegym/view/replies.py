@@ -19,7 +19,7 @@ from tracegym.eval.reports.page import abridged
 from tracegym.eval.results.baselines import pair_runs
 from tracegym.eval.results.checkpoints import results_by_step
 from tracegym.eval.results.records import Result
-from tracegym.eval.results.store import owner, read_columns
+from tracegym.eval.results.store import read_columns, read_provenance
 from tracegym.generators.task import Problem
 from tracegym.rewards.functions import cached_problem
 from tracegym.rewards.verdict import judge
@@ -108,7 +108,7 @@ def _add_results(sources: list[_Source], study: Study, prefix: str) -> None:
     baselines = {run.path: places[run.baseline[0]] for run in runs}
     checkpoints = []
     for file in files:
-        name = prefix + owner(file)["run"]
+        name = prefix + read_provenance(file)["run"]
         baseline = baselines.get(file)
         sources.append(_Source(Model(run=name, step=None, baseline=baseline, label=name), file))
         for step, path in list(results_by_step(file).items())[:-1]:

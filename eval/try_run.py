@@ -13,54 +13,54 @@ from tracegym.eval.benchmarks.registry import read_benchmarks
 from tracegym.eval.config import EvalConfig
 from tracegym.eval.engines.engine import NOT_SCORED, Completion, Request, open_engine
 from tracegym.eval.results.records import Result
-from tracegym.eval.subjects import Subject, as_trained, lineage
+from tracegym.eval.targets import Target, as_trained, lineage
 from tracegym.generators.mixture import hardest_entry
 
 
 @dataclass(frozen=True)
-class _Question:
+class _Example:
     prompt: str
     graded_by: tuple[Benchmark, Item] | None = None
 
 
-def attempt(folder: Path, task: str | None, prompt: str | None, config: EvalConfig) -> Iterator[str]:
+def try_run(folder: Path, task: str | None, prompt: str | None, config: EvalConfig) -> Iterator[str]:
     """The text to show, a part at a time. With neither `task` nor `prompt`, the run's own first task is asked."""
     *earlier, trained = lineage(folder)
     if task and prompt:
         raise UserError("give a task or --prompt, and not both")
-    question = _Question(prompt) if prompt else _drawn(task or _own_task(trained), config.seed)
-    yield _section("The prompt", question.prompt)
-    if question.graded_by:
-        yield _section("The answer", str(question.graded_by[1].target))
+    example = _Example(prompt) if prompt else _drawn(task or _own_task(trained), config.seed)
+    yield _section("The prompt", example.prompt)
+    if example.graded_by:
+        yield _section("The answer", str(example.graded_by[1].target))
 
     models = {earlier[-1].name if earlier else config.name: trained.baseline, trained.name: trained.weights.trained}
-    request = Request(question.prompt, config.max_tokens, config.temperature, config.top_p, config.seed)
+    request = Request(example.prompt, config.max_tokens, config.temperature, config.top_p, config.seed)
     adapters = [adapter for adapter in models.values() if adapter]
     with closing(open_engine(as_trained(config, [trained]), adapters)) as engine:
         for name, adapter in models.items():
             [(_, reply)] = engine.generate([request], adapter)
-            yield _section(f"{name}{_verdict(question, reply)}", reply.text)
+            yield _section(f"{name}{_verdict(example, reply)}", reply.text)
 
 
-def _own_task(trained: Subject) -> dict[str, Any]:
+def _own_task(trained: Target) -> dict[str, Any]:
     if trained.run is None:
         raise UserError("an adapter does not say what it was trained on; name a task, or give --prompt")
     return hardest_entry(trained.run.info()["settings"]["tasks"][0])
 
 
-def _drawn(entry: object, seed: int) -> _Question:
+def _drawn(entry: object, seed: int) -> _Example:
     with located("task"):
         benchmark, *_ = read_benchmarks([entry], limit=1)
         items, *_ = replace(benchmark, seed=seed).columns().values()
-    return _Question(items[0].prompt, (benchmark, items[0]))
+    return _Example(items[0].prompt, (benchmark, items[0]))
 
 
-def _verdict(question: _Question, reply: Completion) -> str:
+def _verdict(example: _Example, reply: Completion) -> str:
     if reply.finish_reason in NOT_SCORED:
         return f": no reply, since such requests {NOT_SCORED[reply.finish_reason]}"
     remarks = ["cut off"] if reply.finish_reason == "length" else []
-    if question.graded_by:
-        benchmark, item = question.graded_by
+    if example.graded_by:
+        benchmark, item = example.graded_by
         remarks = [*_remarks(cast(Result, benchmark.grade(item, reply))), *remarks]
     return f": {', '.join(remarks)}" if remarks else ""
 

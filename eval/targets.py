@@ -21,19 +21,19 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Subject:
+class Target:
     name: str
     weights: Weights
     """An adapter's base is the one that it was trained on. That has an empty name if the adapter does not say."""
     origin: Origin = field(default_factory=Origin)
-    manner: Settings = field(default_factory=dict)
-    """How it was prompted and loaded in training, as `manner_of` gives it. Empty if that is not known."""
+    prompt_config: Settings = field(default_factory=dict)
+    """How it was prompted and loaded in training, as `prompt_config_of` gives it. Empty if that is not known."""
     run: RunFolder | None = None
     baseline: TrainedWeights | None = None
     """The weights that it began from, unless those were the base model's."""
 
 
-def manner_of(settings: Settings) -> Settings:
+def prompt_config_of(settings: Settings) -> Settings:
     """The options of an evaluation that follow a run's settings."""
     prompting = {
         name: settings.get(name) or None for name in ("chat_template_kwargs", "chat_template", "system_prompt")
@@ -41,32 +41,32 @@ def manner_of(settings: Settings) -> Settings:
     return prompting | {"quantization": quantization_in(settings)}
 
 
-def find_trained(entries: Sequence[str]) -> list[Subject]:
+def find_trained(entries: Sequence[str]) -> list[Target]:
     """What the entries began from, and then the entries. Each is a run, checkpoint or adapter, or NAME=FOLDER."""
     listed = []
-    baselines: dict[str | None, Subject] = {}
+    baselines: dict[str | None, Target] = {}
     for entry in entries:
         name, location = "", entry
         if "=" in entry and not Path(entry).exists():
             name, location = entry.split("=", 1)
-        *earlier, subject = lineage(Path(location).expanduser(), name)
-        listed.append(subject)
+        *earlier, target = lineage(Path(location).expanduser(), name)
+        listed.append(target)
         baselines |= {_weights_key(each): each for each in earlier}
-    for subject in listed:  # A baseline that is an entry itself is evaluated once, under that name.
-        if subject.origin.get("started_from") != _sha256(subject):
-            baselines.pop(_weights_key(subject), None)
+    for target in listed:  # A baseline that is an entry itself is evaluated once, under that name.
+        if target.origin.get("started_from") != _sha256(target):
+            baselines.pop(_weights_key(target), None)
     return [*baselines.values(), *listed]
 
 
-def _weights_key(subject: Subject) -> str | None:
-    return subject.weights.trained.key if subject.weights.trained else None
+def _weights_key(target: Target) -> str | None:
+    return target.weights.trained.key if target.weights.trained else None
 
 
-def _sha256(subject: Subject) -> str | None:
-    return subject.weights.trained.sha256 if subject.weights.trained else None
+def _sha256(target: Target) -> str | None:
+    return target.weights.trained.sha256 if target.weights.trained else None
 
 
-def lineage(path: Path, name: str = "") -> list[Subject]:
+def lineage(path: Path, name: str = "") -> list[Target]:
     """The weights in `path`, after all that they were trained from, the earliest first."""
     folder, run = find_weights(path)
     if run is None:
@@ -86,18 +86,18 @@ def lineage(path: Path, name: str = "") -> list[Subject]:
     base = Base(settings["model_name_or_path"], info.get("base_revision"))
     earlier = _began_from(run, link, is_warm_start="warm_start" in info) if link else []
     baseline = earlier[-1].weights.trained if earlier else None
-    subject = Subject(trained.name, Weights(base, trained), origin, manner_of(settings), run, baseline)
-    return [*(_as_baseline_of(subject, each) for each in earlier), subject]
+    target = Target(trained.name, Weights(base, trained), origin, prompt_config_of(settings), run, baseline)
+    return [*(_as_baseline_of(target, each) for each in earlier), target]
 
 
-def _read_bare_adapter(adapter: TrainedWeights) -> Subject:
+def _read_bare_adapter(adapter: TrainedWeights) -> Target:
     if not adapter.on_top:
         raise UserError(f"{adapter.path} is a whole model, and not an adapter or a run; name it with --model")
     base = Base(adapter.config.get("base_model_name_or_path") or "", adapter.config.get("revision"))
-    return Subject(adapter.name, Weights(base, adapter))
+    return Target(adapter.name, Weights(base, adapter))
 
 
-def _began_from(run: RunFolder, link: Link, *, is_warm_start: bool) -> list[Subject]:
+def _began_from(run: RunFolder, link: Link, *, is_warm_start: bool) -> list[Target]:
     folder = run.follow(link)
     kind = "warm start" if is_warm_start else "weights"
     gone = UserError(f"{run.path} began from the {kind} in {folder}, which is gone or has changed")
@@ -114,49 +114,49 @@ def _began_from(run: RunFolder, link: Link, *, is_warm_start: bool) -> list[Subj
     return [*earlier, start]
 
 
-def _renamed(subject: Subject, name: str) -> Subject:
+def _renamed(target: Target, name: str) -> Target:
     """An endpoint serves an adapter under its name."""
-    assert subject.weights.trained
-    weights = Weights(subject.weights.base, dataclasses.replace(subject.weights.trained, name=name))
-    return dataclasses.replace(subject, name=name, weights=weights)
+    assert target.weights.trained
+    weights = Weights(target.weights.base, dataclasses.replace(target.weights.trained, name=name))
+    return dataclasses.replace(target, name=name, weights=weights)
 
 
-def _as_baseline_of(trained: Subject, earlier: Subject) -> Subject:
+def _as_baseline_of(trained: Target, earlier: Target) -> Target:
     """It is asked as the later run is, since the two are compared."""
     weights = Weights(trained.weights.base, earlier.weights.trained)
-    return dataclasses.replace(earlier, weights=weights, manner=trained.manner)
+    return dataclasses.replace(earlier, weights=weights, prompt_config=trained.prompt_config)
 
 
-def at_each_step(subject: Subject, wanted: bool | Sequence[int]) -> list[Subject]:
-    """A finished run's saved weights, and last the run itself, each with its step. Other subjects stand alone."""
-    run = subject.run
-    trained = subject.weights.trained
+def at_each_step(target: Target, wanted: bool | Sequence[int]) -> list[Target]:
+    """A finished run's saved weights, and last the run itself, each with its step. Other targets stand alone."""
+    run = target.run
+    trained = target.weights.trained
     if not (wanted and run and trained) or trained.path != run.adapter or run.is_warm_start:
-        return [subject]
+        return [target]
     last = run.info()["finished_steps"]
     saved = {step: folder for step, folder in run.saved_weights().items() if step < last}
     if not isinstance(wanted, bool):
         if absent := sorted(set(wanted) - {*saved, last}):
-            raise UserError(f"checkpoints: {subject.name} has none at step {absent[0]}; it has {brief(list(saved))}")
+            raise UserError(f"checkpoints: {target.name} has none at step {absent[0]}; it has {brief(list(saved))}")
         saved = {step: folder for step, folder in saved.items() if step in wanted}
     if not saved:
-        warn(f"{subject.name} has no earlier checkpoint; set save_steps, and keep_weights, when training")
-    subjects = []
+        warn(f"{target.name} has no earlier checkpoint; set save_steps, and keep_weights, when training")
+    targets = []
     for step, folder in saved.items():
-        name = f"{subject.name}-step-{step}"
-        weights = Weights(subject.weights.base, TrainedWeights.at(folder, name))
-        origin = subject.origin | {"step": step, "condition": condition_of(run.info()["settings"], folder.name)}
-        subjects.append(dataclasses.replace(subject, name=name, weights=weights, origin=origin))
-    return [*subjects, dataclasses.replace(subject, origin=subject.origin | {"step": last})]
+        name = f"{target.name}-step-{step}"
+        weights = Weights(target.weights.base, TrainedWeights.at(folder, name))
+        origin = target.origin | {"step": step, "condition": condition_of(run.info()["settings"], folder.name)}
+        targets.append(dataclasses.replace(target, name=name, weights=weights, origin=origin))
+    return [*targets, dataclasses.replace(target, origin=target.origin | {"step": last})]
 
 
-def as_trained(config: EvalConfig, trained: Sequence[Subject]) -> EvalConfig:
-    """Fill in the model, its revision and its manner from the runs, which must agree on them."""
+def as_trained(config: EvalConfig, trained: Sequence[Target]) -> EvalConfig:
+    """Fill in the model, its revision and its prompt config from the runs, which must agree on them."""
     model = _agreed("model", [(each.name, each.weights.base.name) for each in trained if each.weights.base.name])
     changes: Settings = {}
-    for option in manner_of({}):
+    for option in prompt_config_of({}):
         if getattr(config, option) is None:
-            values = [(each.name, each.manner[option]) for each in trained if each.manner]
+            values = [(each.name, each.prompt_config[option]) for each in trained if each.prompt_config]
             if option == "chat_template_kwargs":  # In 0.1.0, a run that had none went along with the others.
                 values = [(name, value) for name, value in values if value]
             changes[option] = _agreed(option, values)
@@ -174,7 +174,7 @@ def as_trained(config: EvalConfig, trained: Sequence[Subject]) -> EvalConfig:
 
 
 def _agreed(option: str, values: Sequence[tuple[str, T]]) -> T | None:
-    """Given each subject's name and value, the one value that they have."""
+    """Given each target's name and value, the one value that they have."""
     distinct = {json.dumps(value, sort_keys=True): (name, value) for name, value in values}
     if len(distinct) > 1:
         described = " and ".join(f"{brief(value)} in {name}" for name, value in distinct.values())
@@ -182,11 +182,11 @@ def _agreed(option: str, values: Sequence[tuple[str, T]]) -> T | None:
     return next((value for _, value in distinct.values()), None)
 
 
-def choose_subjects(config: EvalConfig, trained: Sequence[Subject]) -> list[Subject]:
+def choose_targets(config: EvalConfig, trained: Sequence[Target]) -> list[Target]:
     """The base model and then the trained ones, or as many of them as the config's `only` names."""
     base = Base(config.model or "", config.revision, config.trust_remote_code)
-    subjects = [Subject(config.name, Weights(base)), *trained]
-    names = [subject.name for subject in subjects]
+    targets = [Target(config.name, Weights(base)), *trained]
+    names = [target.name for target in targets]
     # Some file systems ignore case.
     for name, count in Counter(file_name(name).lower() for name in names).items():
         if count > 1:
@@ -194,4 +194,4 @@ def choose_subjects(config: EvalConfig, trained: Sequence[Subject]) -> list[Subj
     for name in config.only:
         if name not in names:
             raise unknown("model", name, names)
-    return [subject for subject in subjects if not config.only or subject.name in config.only]
+    return [target for target in targets if not config.only or target.name in config.only]

@@ -9,7 +9,9 @@ import re
 import shlex
 import shutil
 import sys
+import tomllib
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -18,22 +20,20 @@ from support.docs import PAGES, commands, examples, save_examples
 from support.endpoint import completion, serving
 from support.training import EASY
 from tracegym.cli.main import main
+from tracegym.core.errors import UserError
 from tracegym.generators import Stream, make_task
 
 pytestmark = pytest.mark.slow
 
-# What cannot run here, or takes long and is run by another test, with that test.
-ELSEWHERE = {
-    r"make demo|tracegym demo": "tests/demo/test_demo.py",
-    r"make (test|quick|lint)|\.ci/run": ".ci/run",
-    r"pip install": "tests/cli/test_install.py",
-    r"tracegym doctor": "tests/doctor/test_command.py",
-    r"accelerate launch --config_file": "tests/train/test_gpu_recipes.py",
-    r"tracegym release .* --push": "tests/release/test_release.py",
-    r"tracegym delean assess": "tests/eval/delean/test_profile.py",  # The tiny model gets no item with levels right.
-    r"tracegym eval runs/sweeps/study/": "tests/view/test_instruments.py",  # Here that sweep is only planned.
-    r"python docs/study/redraw\.py": "tests/docs/test_study.py",
+# Our commands that cannot run here or take long, each with the call at which its work begins. They run up to that.
+UP_TO = {
+    r"tracegym doctor": "tracegym.cli.doctor.Bench",
+    r"tracegym release .* --push": "tracegym.cli.release.release_folder",
+    r"tracegym delean assess": "tracegym.eval.delean.assess.assess",  # The tiny model gets no item with levels right.
+    r"tracegym eval runs/sweeps/study/": "tracegym.eval.evaluate.find_trained",  # Here that sweep is only planned.
 }
+MAKE, PIP, LAUNCH = r"make ", r"pip install ", r"accelerate launch --config_file"
+RUN_BY_CI = r"\.ci/run|tracegym demo|python docs/study/redraw\.py"  # The last two by test_demo.py and test_study.py.
 NEED_A_NETWORK = r"git clone|find .* wandb sync"
 
 TRAINING = {"max_steps": 2, "warm_start.max_steps": 12, "warm_start.learning_rate": 0.02, "warmup_steps": 0}
@@ -106,14 +106,53 @@ def as_our_command(start):
 
 
 def to_run(page):
-    elsewhere = "|".join([*ELSEWHERE, NEED_A_NETWORK])
+    elsewhere = "|".join([*UP_TO, MAKE, PIP, LAUNCH, RUN_BY_CI, NEED_A_NETWORK])
     return [command for command in commands(page) if not re.match(elsewhere, command)]
 
 
-def test_what_is_not_run_here_is_in_the_manual_and_is_run_elsewhere():
-    shown = [command for page in PAGES for command in commands(page)]
-    for pattern, test in ELSEWHERE.items():
-        assert any(re.match(pattern, command) for command in shown) and (ROOT / test).is_file(), pattern
+def shown(pattern):
+    found = list(dict.fromkeys(command for page in PAGES for command in commands(page) if re.match(pattern, command)))
+    assert found, f"no page has {pattern}"
+    return found
+
+
+@pytest.mark.parametrize(("pattern", "work"), UP_TO.items(), ids=UP_TO)
+def test_a_long_command_is_accepted_and_reaches_its_work(cli, tmp_path, monkeypatch, pattern, work):
+    monkeypatch.chdir(tmp_path)
+    for command in shown(pattern):
+        if "configs/gpu" in command:
+            need_module("vllm")
+        with mock.patch(work, side_effect=UserError("the work began")):
+            cli(*shlex.split(command)[1:]).refused("the work began")
+
+
+def test_a_launch_on_several_gpus_has_sound_configs(monkeypatch):
+    from accelerate.commands.config.config_args import load_config_from_file
+    from accelerate.commands.launch import launch_command_parser
+
+    from tracegym.core.flags import read_values
+    from tracegym.train import grpo
+    from tracegym.train.config import load_config
+
+    need_module("vllm")
+    monkeypatch.chdir(ROOT)
+    for command in shown(LAUNCH):
+        launch = launch_command_parser().parse_args(shlex.split(command)[2:])
+        assert load_config_from_file(launch.config_file).distributed_type != "NO"
+        assert Path(launch.training_script).samefile(grpo.__file__)
+        assert load_config(read_values(launch.training_script_args), launch.num_processes).ladders
+
+
+def test_the_makefile_has_a_recipe_for_each_target():
+    for command in shown(MAKE):
+        assert ".venv/bin/" in run([*shlex.split(command), "--dry-run"], cwd=ROOT).ok().out, command
+
+
+def test_each_install_names_extras_that_exist():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for command in shown(PIP):
+        extras = re.search(r"\[(.*)\]", command)[1].split(",")
+        assert set(extras) <= project["optional-dependencies"].keys(), command
 
 
 @pytest.mark.parametrize("page", list(filter(to_run, PAGES)), ids=lambda page: page.name)

@@ -7,9 +7,10 @@ import pytest
 
 from support.checks import CHECK, assert_passed, examine_here, replies_of_vllm
 from support.commands import ROOT
-from support.models import TEMPLATES, save_model
+from support.models import TEMPLATES, architecture, save_model
 from tracegym.doctor.bench import Bench
 from tracegym.doctor.findings import Check
+from tracegym.models.tree import why_no_tree
 from tracegym.train.run import build_pipeline
 
 pytestmark = pytest.mark.slow
@@ -49,9 +50,11 @@ def rewards_of_a_taught_reply(bench):
     return list(rollout.attempt.rewards.values())
 
 
-def test_the_table_has_the_architectures_that_users_bring():
+def test_the_shared_prompt_path_is_open_where_the_table_says_and_closed_to_an_untested_architecture():
     assert {"llama", "qwen2", "qwen3", "mistral", "smollm3", "olmo2", "olmo3", "gemma3", "phi3"} < PATHS.keys()
     assert all(paths["training"] for paths in PATHS.values())
+    tested = {kind for kind, paths in PATHS.items() if paths["shared prompt"]}
+    assert {kind for kind in [*PATHS, "gpt2"] if not why_no_tree(architecture(kind))} == tested
 
 
 @pytest.mark.parametrize("template", TEMPLATES)

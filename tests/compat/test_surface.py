@@ -1,6 +1,6 @@
 """The public interface: every command, flag, config key, knob and Python name, with its default.
 
-surface.txt only grows. A line that goes missing or changes would break someone's program.
+surface.txt detects any change to it. Run this file as a script to write it again.
 """
 
 import argparse
@@ -20,7 +20,11 @@ from tracegym.generators.registry import BUILT_IN, task_class
 from tracegym.integrations import verl
 from tracegym.rewards.functions import REWARDS
 
-PINNED = Path(__file__).with_name("surface.txt")
+RECORD = Path(__file__).with_name("surface.txt")
+ADVICE = (
+    "The public interface has changed. If that is meant, run `python tests/compat/test_surface.py` to write "
+    "surface.txt again. For each line that is gone, put the upgrade step in CHANGELOG.md."
+)
 SUBCOMMANDS = [f"sweep {name}" for name in ("status", "cancel", "report", "merge")] + [
     "delean profile",
     "delean assess",
@@ -108,7 +112,17 @@ def python_names():
                     yield from parameters(f"{path}.{member}", found) if callable(found) else [f"python {path}.{member}"]
 
 
-def test_the_public_interface_is_as_pinned():
-    present, pinned = {*flags(), *keys(), *python_names()}, set(PINNED.read_text().splitlines())
-    assert not pinned - present, "these are promised, and are gone or changed"
-    assert not present - pinned, "add these to surface.txt, if they are meant to be public for good"
+def surface():
+    return {*flags(), *keys(), *python_names()}
+
+
+def test_the_public_interface_is_as_recorded():
+    present, recorded = surface(), set(RECORD.read_text().splitlines())
+    changes = [f"- {line}" for line in sorted(recorded - present)] + [
+        f"+ {line}" for line in sorted(present - recorded)
+    ]
+    assert not changes, "\n".join([*changes, ADVICE])
+
+
+if __name__ == "__main__":
+    RECORD.write_text("".join(f"{line}\n" for line in sorted(surface())))

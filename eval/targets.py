@@ -157,8 +157,6 @@ def as_trained(config: EvalConfig, trained: Sequence[Target]) -> EvalConfig:
     for option in prompt_config_of({}):
         if getattr(config, option) is None:
             values = [(each.name, each.prompt_config[option]) for each in trained if each.prompt_config]
-            if option == "chat_template_kwargs":  # In 0.1.0, a run that had none went along with the others.
-                values = [(name, value) for name, value in values if value]
             changes[option] = _agreed(option, values)
     if model and config.model not in (None, model):
         warn(f"the adapters were trained on {model}, but are evaluated on {config.model}")

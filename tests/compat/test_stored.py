@@ -110,3 +110,24 @@ def test_a_run_is_released_again_and_goes_on_from_its_checkpoint(cli):
     cli("train", "--config", RUN / "config.yaml", *places, "--max_steps", 3).ok()
     assert steps_of(RUN)[:2] == earlier and [row["step"] for row in steps_of(RUN)] == [1, 2, 3]
     assert json.loads((RUN / "run.json").read_text())["finished_steps"] == 3
+
+
+@pytest.mark.slow
+def test_an_unfinished_sweep_is_finished_from_its_folder_once_its_config_is_gone(cli):
+    Path("sweep.yaml").unlink()
+    for file in Path("sweep/configs").glob("*/*.yaml"):  # They name the place where the sweep was begun.
+        file.write_text(file.read_text().replace("/tmp/example", str(Path.cwd())))
+    for path in [RUN / "adapter", Path("sweep/reports")]:
+        shutil.rmtree(path)
+    earlier = read_lines(RESULTS / "random.jsonl")
+    for file in RESULTS.glob("random.*"):
+        file.unlink()
+    assert cli("sweep", "status", "sweep", "--json").records[-1]["state"] != "done"
+
+    for command, stages in [("train", ["warm", "train"]), ("eval", ["base", "warm_eval", "eval"])]:
+        for file in (file for stage in stages for file in Path("sweep/configs", stage).iterdir()):
+            cli(command, "--config", file).ok()
+    cli("sweep", "report", "sweep").ok()
+    assert {row["state"] for row in cli("sweep", "status", "sweep", "--json").records} == {"done"}
+    assert within(earlier, read_lines(RESULTS / "random.jsonl"))
+    assert [row["run"] for row in table("sweep/reports/model/transfer.csv")].count("random") == 2

@@ -120,3 +120,13 @@ def test_a_sweep_follows_a_change_in_its_benchmark_file(cli, stored):
             rows = [row for row in read_lines(RESULTS / f"{name}.jsonl") if row["benchmark"] == "quiz"]
             assert [row["target"] for row in rows] == [target]
     assert "Running 0 jobs" in cli("sweep", "sweep.yaml", "--local", "--out", "sweep").ok().err
+
+
+def test_one_run_is_not_asked_with_the_template_arguments_of_another(cli, trained, tmp_path):
+    folder = shutil.copytree(trained, tmp_path / "runs")
+    info = folder / "wrong" / "run.json"
+    edit_json(info, settings=json.loads(info.read_text())["settings"] | {"chat_template_kwargs": {"brief": True}})
+    words = ["eval", folder / "wrong", folder / "right-seed0", *QUICK, "--only", "wrong", "--out", tmp_path / "out"]
+    cli(*words).refused("the runs differ in chat_template_kwargs")
+    cli(*words, "--chat_template_kwargs", "{brief: true}").ok()
+    assert read_lines(tmp_path / "out" / "wrong.jsonl")[0]["settings"]["chat_template_kwargs"] == {"brief": True}

@@ -140,7 +140,6 @@ def test_the_shipped_sweeps_are_sound(dry_run, tmp_path, name, count, starts):
 @pytest.mark.parametrize(
     ("config", "count", "starts"),
     [
-        ("sweeps/cpu-study", 12, {"warm_start"}),
         ("sweeps/study", 22, {"warm_start-dfa", "warm_start-interval-seed0", "warm_start"}),
         ("study/pilot-dfa", 12, {"warm_start"}),
         ("study/pilot-interval", 6, {"warm_start"}),

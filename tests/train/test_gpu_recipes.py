@@ -16,7 +16,6 @@ from tracegym.train.monitoring.health import DRIFT
 pytestmark = pytest.mark.slow
 STAND_INS = {"HuggingFaceTB/SmolLM3-3B": ("smollm3", "thinking switch"), "Qwen/Qwen2.5-7B-Instruct": ("qwen2", "plain")}
 RECIPES = [path.name for path in sorted((ROOT / "configs" / "gpu").glob("*.yaml")) if path.stem != "shared"]
-OF_THE_FIRST_RELEASE = "nfa-accuracy.yaml"  # Its SmolLM3 recipes differ from this only in task and reward.
 
 
 @torch.no_grad()
@@ -42,7 +41,7 @@ def two_steps(name, folder, with_vllm, **changes):
     return folder / "run"
 
 
-@pytest.mark.parametrize("name", [*RECIPES, OF_THE_FIRST_RELEASE])
+@pytest.mark.parametrize("name", RECIPES)
 def test_a_gpu_recipe_takes_two_steps(tmp_path, with_vllm, name):
     run = two_steps(name, tmp_path, with_vllm)
     assert [row["grad_norm"] > 0 for row in steps_of(run / "warm_start")] == [True, True]

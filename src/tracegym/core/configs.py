@@ -1,6 +1,5 @@
 """Find and read YAML configs."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +7,6 @@ from tracegym.core.errors import UserError, located
 from tracegym.core.files import Record
 from tracegym.core.inputs import read_lines, tidy_keys
 from tracegym.core.json_values import TOO_DEEP
-
-_RETIRED = "recipes-0.1.0.yaml"
-"""In configs/. It holds the configs that are no longer files, by their old paths there."""
 
 
 def parse_yaml(text: str) -> Any:
@@ -33,7 +29,7 @@ def parse_yaml(text: str) -> Any:
 
 def find_config(name: str, named_in: Path | None = None) -> Path:
     """A file beside the one that names it, or a path from here, or a shipped config such as configs/cpu.yaml."""
-    if named_in and _is_config(named_in.parent / name):
+    if named_in and (named_in.parent / name).is_file():
         return named_in.parent / name
     if not name.startswith("configs/") or Path(name).exists():
         return Path(name).expanduser()
@@ -44,28 +40,10 @@ def _shipped_config(name: str) -> Path:
     from importlib import resources
 
     shipped = Path(str(resources.files("tracegym.configs"))) / name.removeprefix("configs/")
-    return shipped.resolve() if _is_config(shipped) else Path(name)
-
-
-def _is_config(path: Path) -> bool:
-    return path.is_file() or _retired_config(path) is not None
-
-
-def _retired_config(path: Path) -> Record | None:
-    """What was at a path in a folder of configs/, if no file is there now."""
-    if os.path.exists(path):  # Unlike Path.exists, it leaves every error to the reading of the file.
-        return None
-    folder = path.parent.resolve()
-    table = folder.parent / _RETIRED
-    if not os.path.isfile(table):
-        return None
-    configs: dict[str, Record] = parse_yaml(table.read_text(encoding="utf-8"))
-    return configs.get(f"{folder.name}/{path.name}")
+    return shipped.resolve() if shipped.is_file() else Path(name)
 
 
 def read_config(path: str | Path) -> Record:
-    if retired := _retired_config(Path(path)):
-        return retired
     text = "".join(read_lines(path))
     with located(path):
         config = parse_yaml(text)

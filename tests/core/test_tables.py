@@ -26,7 +26,7 @@ SAVED = {
 
 
 @pytest.mark.parametrize("form", SAVED)
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_rows_read_alike_however_they_were_saved(tmp_path, form, encoding, newline):
     (tmp_path / "rows").write_text(SAVED[form], encoding=encoding, newline=newline)

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,6 +15,8 @@ from tracegym.core.files import Record, reading
 from tracegym.core.json_values import json_values
 
 LONGEST_REPLY = 10_000_000
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_STRAY_UTF_16 = re.compile(rb"\0[^\0]\0|\0\n|\n\0")
 _GZIP_MARK = b"\x1f\x8b"
 _BYTE_ORDER_MARK = "\ufeff"
 
@@ -39,31 +42,26 @@ def _unzipped(path: str | Path, content: bytes) -> bytes:
 
 
 def _encoding(name: str, content: bytes) -> str:
-    """The form of Unicode that the first bytes show, if the whole file is in it, and otherwise Windows-1252."""
     import charset_normalizer
 
-    unicode = json.detect_encoding(content).removesuffix("-sig")
     # With an empty sample the library asks only what decodes. Its statistics would read a short `k: £` as `k: Â£`.
     match = charset_normalizer.from_bytes(
-        content, cp_isolation=[unicode, "cp1252"], steps=1, chunk_size=0, preemptive_behaviour=False
+        content, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False
     ).best()
-    # Windows-1252 fits almost any bytes, and would garble the rest of a file that is partly Unicode.
-    if match is None or (match.encoding == "cp1252" and _is_partly_unicode(content, unicode)):
-        raise _not_one_encoding(name, content, unicode)
+    if match and match.encoding in ("utf_16", "utf_32"):
+        return match.encoding
+    # The other two fit almost any bytes, so a file that they would garble is refused.
+    if stray := _STRAY_UTF_16.search(content):
+        raise _refusal(name, content[: stray.start()], "UTF-16 that is not whole, or has no byte-order mark")
+    if match is None or (match.encoding == "cp1252" and not content.decode("utf-8", "ignore").isascii()):
+        readable = content.decode("utf-8", "replace").partition("\N{REPLACEMENT CHARACTER}")[0]
+        raise _refusal(name, readable.encode(), "not UTF-8, nor can the file safely be read as Windows-1252")
     return match.encoding
 
 
-def _is_partly_unicode(content: bytes, unicode: str) -> bool:
-    return unicode != "utf-8" or not content.decode("utf-8", "ignore").isascii()
-
-
-def _not_one_encoding(name: str, content: bytes, unicode: str) -> UserError:
-    readable, _, _ = content.decode(unicode, "replace").partition("\N{REPLACEMENT CHARACTER}")
-    line = readable.count("\n") + 1
-    return UserError(
-        f"{name}, line {line}: this is not {unicode.upper()}, nor can the file safely be read as Windows-1252; "
-        "save all of it as UTF-8"
-    )
+def _refusal(name: str, before: bytes, fault: str) -> UserError:
+    line = before.count(b"\n") + 1
+    return UserError(f"{name}, line {line}: this is {fault}; save all of it as UTF-8")
 
 
 def _name(path: str | Path) -> str:

@@ -72,7 +72,7 @@ def read_part(entry: Mapping[str, object]) -> Part:
 
 def read_weight(entry: Mapping[str, object]) -> float:
     with located("weight"):
-        weight: float = convert(entry.get("weight", 1), float)
+        weight: float = convert(entry.get("weight", 1.0), float)
         if weight <= 0:
             raise UserError(f"must be above 0, not {weight:g}")
     return weight

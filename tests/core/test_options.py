@@ -17,3 +17,39 @@ def test_a_comma_in_a_list_of_numbers_divides_it():
 
 def test_a_long_whole_number_is_not_rounded():
     assert convert(str(2**64 + 1), int) == 2**64 + 1
+
+
+@pytest.mark.parametrize(
+    ("given", "hint", "expected"),
+    [
+        (" Yes ", bool, True),
+        (0, bool, False),
+        ("1e3", int, 1000),
+        (2.0, int, 2),
+        (2, float, 2.0),
+        (1e-5, str, "1e-05"),
+        ("a: 1", dict, {"a": 1}),
+        (1.0, bool | tuple[int, ...], (1,)),
+    ],
+)
+def test_a_value_takes_its_fields_type(given, hint, expected):
+    assert repr(convert(given, hint)) == repr(expected)
+
+
+@pytest.mark.parametrize(
+    ("given", "hint", "wanted"),
+    [
+        (2, bool, "true or false"),
+        (True, int, "a whole number"),
+        (2.5, int, "a whole number"),
+        (float("nan"), float, "a number"),
+        ("inf", float, "a number"),
+        (10**400, float, "a number"),
+        (True, str, "text"),
+        ([("a", 1)], dict, "a mapping"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_a_value_of_another_type_is_refused_in_our_words(given, hint, wanted):
+    with pytest.raises(UserError, match=f"^must be {wanted}, not "):
+        convert(given, hint)

@@ -19,7 +19,8 @@ from tracegym.core.errors import UserError, brief, located, unknown
 
 T = TypeVar("T")
 
-_TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_PLAIN_TYPES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", dict: "a mapping"}
+_SWITCHES = ("true", "yes", "on", "1", "false", "no", "off", "0", "null", "none")
 _LONGEST_DEFAULT_SHOWN = 9
 _WEIGHTED = ("rewards",)
 """Mappings whose short form is a list of names, each of weight 1."""
@@ -95,11 +96,10 @@ def convert(value: object, hint: Any) -> Any:
         item_hint = arguments[0] if arguments else Any
         return origin(convert(item, item_hint) for item in _items(value))
     if origin in _PLAIN_TYPES:
-        description, read = _PLAIN_TYPES[origin]
         try:
-            return read(value)
-        except (ValueError, KeyError, TypeError, OverflowError):
-            raise UserError(f"must be {description}, not {brief(value)}") from None
+            return _as_plain(value, origin)
+        except ValueError:
+            raise UserError(f"must be {_PLAIN_TYPES[origin]}, not {brief(value)}") from None
     return value
 
 
@@ -140,51 +140,27 @@ def _items(value: object) -> Sequence[object]:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def _as_bool(value: object) -> bool:
-    return _TRUTH[str(value).strip().lower()]
-
-
-def _as_mapping(value: Any) -> dict[Any, Any]:
-    if isinstance(value, str):
+def _as_plain(value: object, kind: type) -> object:
+    """Our own spellings are read first, and pydantic does the rest."""
+    if isinstance(value, str) and kind is dict:
         value = parse_yaml(value)
-    return {**value}
-
-
-def _as_text(value: object) -> str:
-    return str(_text_or_number(value))
-
-
-def _as_float(value: object) -> float:
-    given = _text_or_number(value)
-    number = read_decimal(given, one_number=False) if isinstance(given, str) else float(given)
-    if not math.isfinite(number):
+    elif isinstance(value, str) and kind in (int, float):
+        is_whole = value.strip().lstrip("+-").isdigit()  # A float would round a long seed.
+        value = int(value) if is_whole else read_decimal(value, one_number=False)
+    if type(value) is kind and (kind in (bool, int, str) or (isinstance(value, float) and math.isfinite(value))):
+        return value  # So most commands start without importing pydantic.
+    if isinstance(value, bool | bytes):
         raise ValueError
-    return number
+    return _validator(kind)(str(value).strip() if kind is bool else value)
 
 
-def _as_int(value: object) -> int:
-    given = _text_or_number(value)
-    if str(given).strip().lstrip("+-").isdigit():  # A float would round a long seed.
-        return int(given)
-    number = _as_float(given)
-    if not number.is_integer():
-        raise ValueError
-    return int(number)
+@cache
+def _validator(kind: type) -> Callable[[object], object]:
+    """pydantic's core takes a fraction of the time to import that the whole library does."""
+    from pydantic_core import SchemaValidator
 
-
-def _text_or_number(value: object) -> str | float:
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        raise TypeError
-    return value
-
-
-_PLAIN_TYPES: dict[type, tuple[str, Callable[[object], object]]] = {
-    bool: ("true or false", _as_bool),
-    int: ("a whole number", _as_int),
-    float: ("a number", _as_float),
-    str: ("text", _as_text),
-    dict: ("a mapping", _as_mapping),
-}
+    schema: Any = {"type": kind.__name__}
+    return SchemaValidator(schema, {"allow_inf_nan": False, "coerce_numbers_to_str": True}).validate_python
 
 
 # Settings on top of settings
@@ -225,7 +201,7 @@ def _section(name: str, given: object) -> dict[str, object]:
     """A setting as the mapping that a dotted key reaches into, whichever short form it has."""
     if isinstance(given, str) and given.lstrip().startswith(("{", "[")):
         given = parse_yaml(given)
-    if given is None or str(given).strip().lower() in (*_TRUTH, "null", "none"):
+    if given is None or str(given).strip().lower() in _SWITCHES:
         return {}
     if name in _WEIGHTED and not isinstance(given, dict):
         return dict.fromkeys(convert(given, list[str]), 1)

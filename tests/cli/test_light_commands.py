@@ -96,9 +96,14 @@ def test_every_command_has_help(command):
     assert "--" in run([*TRACEGYM, *command.split(), "--help"]).ok().out
 
 
+def test_release_can_name_its_extra_where_pyyaml_is_not_installed():
+    script = "import sys; sys.modules['yaml'] = None; from tracegym.cli.main import main; main(['release', '--help'])"
+    assert "--merged" in run([sys.executable, "-c", script]).ok().out
+
+
 def test_generating_and_verifying_import_nothing_heavy():
     script = "import sys, tracegym.rewards; from tracegym.cli.main import main; "
     script += "main(['generate', 'interval']); print(*sys.modules)"
-    assert not {"torch", "numpy", "yaml", "datasets"} & set(
+    assert not {"torch", "numpy", "yaml", "ruamel.yaml", "pydantic_core", "datasets"} & set(
         run([sys.executable, "-c", script]).ok().out.splitlines()[-1].split()
     )

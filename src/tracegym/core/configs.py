@@ -6,25 +6,12 @@ from typing import Any
 from tracegym.core.errors import UserError, located
 from tracegym.core.files import Record
 from tracegym.core.inputs import read_lines, tidy_keys
-from tracegym.core.json_values import TOO_DEEP
 
 
 def parse_yaml(text: str) -> Any:
-    import yaml
+    from tracegym.core.strict_yaml import load  # Most light commands read no YAML, and need not import it.
 
-    from tracegym.core.strict_yaml import StrictLoader
-
-    try:
-        return yaml.load(text, StrictLoader)
-    except yaml.MarkedYAMLError as error:
-        where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise UserError(f"{where}not valid YAML ({error.problem})") from None
-    except RecursionError:
-        raise UserError(TOO_DEEP) from None
-    except UserError:
-        raise
-    except (yaml.YAMLError, ValueError) as error:
-        raise UserError(f"not valid YAML ({error})") from None
+    return load(text)
 
 
 def find_config(name: str, named_in: Path | None = None) -> Path:

@@ -220,9 +220,9 @@ class RunFolder:
         write_text(self._questions, "".join(f"{key}\n" for key in sorted(keys)))
 
     def write_config(self, config: Mapping[str, Any]) -> None:
-        import yaml
+        from tracegym.core import strict_yaml
 
-        write_text(self.path / "config.yaml", yaml.safe_dump(json.loads(json.dumps(config)), sort_keys=False))
+        write_text(self.path / "config.yaml", strict_yaml.dump(json.loads(json.dumps(config))))
 
     def checkpoint(self, step: int) -> Path:
         return self.path / f"checkpoint-{step}"

@@ -1,72 +1,86 @@
-"""A YAML loader with version 1.2's scalars, where `1e-5` is a number and `NO` is text, and with limits on size."""
+"""YAML 1.2, where `1e-5` is a number and `NO` is text, with no repeated key and with limits on size."""
 
+import io
 import re
-from collections.abc import Hashable, Iterable
 from typing import Any
 
-import yaml
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.resolver import VersionedResolver
 
 from tracegym.core.errors import UserError
 from tracegym.core.json_values import DEEPEST, TOO_DEEP
 
 _MOST_VALUES = 1_000_000
-_SCALAR_PATTERNS = {
-    "null": r"~|null|Null|NULL|",
-    "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?(0|[1-9][0-9_]*)",
-    "float": r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?",
-    "merge": r"<<",
-}
-_ANY_FIRST_CHARACTER = None
+_STAYS_TEXT = re.compile(
+    r"""
+      [-+]?(0[0-9]+ | 0[box].* | \.inf | \.nan)  # A name or a commit such as 007 would not survive as a number.
+    | (?![-+]?[1-9][0-9_]*$) .*_.*               # Nor would 2_1e5. Only whole numbers are grouped, as in 10_000.
+    | \d{4}-.* | =                               # No setting is a date, or YAML's "default value".
+    """,
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
 
 
-class StrictLoader(yaml.SafeLoader):
-    yaml_implicit_resolvers = {  # noqa: RUF012 - PyYAML declares it.
-        _ANY_FIRST_CHARACTER: [
-            (f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{pattern})$")) for tag, pattern in _SCALAR_PATTERNS.items()
-        ]
-    }
-
-    def construct_document(self, node: yaml.Node) -> Any:
-        _check_size(node)
-        return super().construct_document(node)
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        if isinstance(node, yaml.MappingNode):  # PyYAML words the error for a `!!map` that is none.
-            _check_no_key_is_repeated(node)
-        return super().construct_mapping(node, deep)
+class _Resolver(VersionedResolver):
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        if kind is ScalarNode and _STAYS_TEXT.fullmatch(value):
+            return self.DEFAULT_SCALAR_TAG
+        return super().resolve(kind, value, implicit)
 
 
-def _check_no_key_is_repeated(mapping: yaml.MappingNode) -> None:
-    seen = set()
-    for key, _ in mapping.value:
-        name = str(key.value)
-        if name in seen:
-            raise yaml.MarkedYAMLError(problem=f"{name!r} is given twice", problem_mark=key.start_mark)
-        seen.add(name)
+def load(text: str) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Resolver = _Resolver
+    yaml.composer.warn_double_anchors = False
+    try:
+        root = yaml.compose(text)
+        return root and yaml.constructor.construct_document(_checked(root))
+    except MarkedYAMLError as error:
+        where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise UserError(f"{where}not valid YAML ({error.problem})") from None
+    except RecursionError:
+        raise UserError(TOO_DEEP) from None
+    except UserError:
+        raise
+    except (YAMLError, ValueError, LookupError, AssertionError) as error:
+        first_line = str(error).partition("\n")[0]
+        raise UserError(f"not valid YAML ({first_line})") from None
 
 
-def _check_size(root: yaml.Node) -> None:
+def dump(values: object) -> str:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style = yaml.allow_unicode = False
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.width = 1 << 30  # Each value keeps to one line.
+    yaml.dump(values, text := io.StringIO())
+    return text.getvalue()
+
+
+def _checked(root: Node) -> Node:
     """An alias counts as all that it stands for, which a few lines can make endless."""
     level = [root]
     values = 0
     for _ in range(DEEPEST + 1):
-        collections = [node for node in level if isinstance(node, yaml.CollectionNode)]
+        collections = [node for node in level if not isinstance(node, ScalarNode)]
         if not collections:
-            return
+            return root
         values += sum(len(node.value) for node in collections)
         if values > _MOST_VALUES:
             raise UserError(f"with its aliases written out, it is over the limit of {_MOST_VALUES} values")
-        level = _children(collections)
+        level = [child for node in collections for child in _children(node)]
     raise UserError(TOO_DEEP)
 
 
-def _children(collections: Iterable[yaml.CollectionNode]) -> list[yaml.Node]:
-    children: list[yaml.Node] = []
-    for node in collections:
-        if isinstance(node, yaml.MappingNode):
-            for key, value in node.value:
-                children += [key, value]
-        else:
-            children += node.value
-    return children
+def _children(node: Node) -> list[Node]:
+    """The library's own check for repeated keys passes over any mapping that has a `<<`."""
+    if not isinstance(node, MappingNode):
+        return list(node.value)
+    seen = set()
+    for key, _ in node.value:
+        if not isinstance(key, ScalarNode):
+            raise MarkedYAMLError(problem="a list or a mapping cannot be a key", problem_mark=key.start_mark)
+        if key.value in seen:
+            raise MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
+        seen.add(key.value)
+    return [value for _, value in node.value]

@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import yaml
-
 from tracegym.eval.results.records import BenchmarkSummary, Summary
 from tracegym.release.recipes import commands
 from tracegym.release.source import Source
@@ -66,6 +64,8 @@ def index_page(title: str, released: Sequence[Source], left_out: Sequence[str]) 
 
 
 def _front_matter(source: Source) -> str:
+    import yaml  # The Hub reads YAML 1.1, which this library writes. The plain install lacks it.
+
     fields = {"library_name": "peft", "pipeline_tag": "text-generation", "tags": ["lora", "tracegym"]}
     if source.is_whole_model:
         fields |= {"library_name": "transformers", "tags": ["tracegym"]}

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import yaml
-
+from tracegym.core import strict_yaml
 from tracegym.core.errors import UserError, say, warn
 from tracegym.core.files import publish, read_json, write_json, write_text
 from tracegym.core.runs import RunFolder
@@ -58,7 +57,7 @@ def _write_files(source: Source, folder: Path) -> None:
 
     check = write_weights(source, folder)
     for name, config in configs(source).items():
-        write_text(folder / name, yaml.safe_dump(config, sort_keys=False))
+        write_text(folder / name, strict_yaml.dump(config))
     loading = how_to_load(source)
     if loading.chat_template:
         write_text(folder / TEMPLATE_FILE, loading.chat_template)

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-import yaml
-
+from tracegym.core import strict_yaml
 from tracegym.core.options import build, overridden
 from tracegym.core.runs import Settings
 from tracegym.eval.config import EvalConfig
@@ -161,4 +160,4 @@ def _write_config(path: Path, values: Settings) -> None:
 @cache
 def _as_yaml(setting: str) -> str:
     """Most settings are the same in every cell, and writing YAML is slow."""
-    return yaml.safe_dump(json.loads(setting), sort_keys=False)
+    return strict_yaml.dump(json.loads(setting))

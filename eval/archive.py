@@ -7,10 +7,9 @@ from tracegym.core.errors import UserError
 from tracegym.core.files import GZIP, Record, write_records
 from tracegym.core.hashing import digest
 from tracegym.core.progress import progress
-from tracegym.eval.results.checkpoints import results_by_step
 from tracegym.eval.results.paths import checkpoints_folder, stem
 from tracegym.eval.results.records import Result
-from tracegym.eval.results.store import read_results
+from tracegym.eval.results.store import read_results, results_by_step
 
 _TEXTS = ("question", "prompt", "target", "response", "extracted", "judgement", "error", "server")
 

@@ -8,8 +8,7 @@ from tracegym.eval.delean.items import read_items
 from tracegym.eval.delean.levels import read_annotations
 from tracegym.eval.delean.profile import Method, profile
 from tracegym.eval.results.baselines import pair_runs
-from tracegym.eval.results.checkpoints import results_by_step
-from tracegym.eval.results.store import read_columns
+from tracegym.eval.results.store import read_columns, results_by_step
 
 
 class AbilityStepRow(TypedDict):

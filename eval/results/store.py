@@ -11,7 +11,7 @@ from tracegym.core.errors import UserError, brief, located
 from tracegym.core.files import check_format, read_json
 from tracegym.core.tables import read_label, read_mark, read_rows
 from tracegym.eval.results.metrics import has_metric, mark
-from tracegym.eval.results.paths import stem, summary_file
+from tracegym.eval.results.paths import checkpoints_folder, results_in, stem, summary_file
 from tracegym.eval.results.records import PROVENANCE_FIELDS, RESULT_FORMAT, Provenance, Result, Summary
 
 CORRECT = ("correct", "verification_final")
@@ -106,3 +106,16 @@ def group_results(rows: Iterable[tuple[str, Result]]) -> dict[str, Column]:
             )
         replies.append(row)
     return {name: Column(replies) for name, replies in found.items()}
+
+
+def results_by_step(results: Path) -> dict[int, Path]:
+    """Those of a run's checkpoints in order, and last `results` itself. Empty if no earlier one was evaluated."""
+    last = read_provenance(results)
+    if "step" not in last:
+        return {}
+    found = {}
+    for path in results_in(checkpoints_folder(results)):
+        earlier = read_provenance(path)
+        if earlier.get("run_id") == last.get("run_id") and earlier.get("step", last["step"]) < last["step"]:
+            found[earlier["step"]] = path
+    return dict(sorted(found.items())) | {last["step"]: results} if found else {}

@@ -8,8 +8,7 @@ from typing import TypedDict
 import numpy as np
 
 from tracegym.core.tables import read_number
-from tracegym.eval.results.checkpoints import results_by_step
-from tracegym.eval.results.store import read_columns, read_provenance
+from tracegym.eval.results.store import read_columns, read_provenance, results_by_step
 from tracegym.eval.statistics.intervals import critical_t, variance_of_mean
 
 

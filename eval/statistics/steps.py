@@ -8,7 +8,7 @@ from typing import TypedDict
 
 from tracegym.core.progress import progress
 from tracegym.eval.results.baselines import Run, pair_runs
-from tracegym.eval.results.checkpoints import results_by_step
+from tracegym.eval.results.store import results_by_step
 from tracegym.eval.statistics.comparison import Comparison
 from tracegym.eval.statistics.rows import Entrants, RowReader, merge_seeds
 from tracegym.eval.statistics.scores import MetricScores

@@ -19,7 +19,7 @@ import pytest
 
 from support.commands import read_lines, write_lines
 from support.training import steps_of
-from tracegym.eval.results.checkpoints import results_by_step
+from tracegym.eval.results.store import results_by_step
 
 FAMILIES = "interval,dfa,nfa,transducer,pushdown,semiautomaton"
 RESULTS, RUN = Path("sweep/results/model"), Path("sweep/runs/random")

@@ -17,9 +17,8 @@ from tracegym.core.runs import RunFolder
 from tracegym.core.tables import read_mark
 from tracegym.eval.reports.page import abridged
 from tracegym.eval.results.baselines import pair_runs
-from tracegym.eval.results.checkpoints import results_by_step
 from tracegym.eval.results.records import Result
-from tracegym.eval.results.store import read_columns, read_provenance
+from tracegym.eval.results.store import read_columns, read_provenance, results_by_step
 from tracegym.generators.task import Problem
 from tracegym.rewards.functions import cached_problem
 from tracegym.rewards.verdict import judge

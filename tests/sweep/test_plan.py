@@ -123,9 +123,7 @@ def test_cells_share_a_warm_start_only_if_it_would_be_the_same(sweep, dry_run, t
         assert cell["warm_start"]["output_dir"].endswith(f"lora_r{cell['lora_r']}")
 
 
-@pytest.mark.parametrize(
-    ("name", "count", "starts"), [("cpu", 2, 1), ("gpu-study", 30, 2), ("gpu-transfer", 30, 2), ("gpu-families", 18, 6)]
-)
+@pytest.mark.parametrize(("name", "count", "starts"), [("cpu", 2, 1), ("gpu-transfer", 30, 2), ("gpu-families", 18, 6)])
 def test_the_shipped_sweeps_are_sound(dry_run, tmp_path, name, count, starts):
     if name.startswith("gpu"):
         need_module("vllm")

@@ -13,7 +13,7 @@ from tracegym.core.files import write_records
 from tracegym.eval.delean.levels import DIMENSIONS
 from tracegym.eval.engines.engine import EngineOptions, Request, open_engine
 from tracegym.generators import Stream, make_task
-from tracegym.generators.stream import pose
+from tracegym.generators.stream import example_at
 
 BATCH = 16
 MAX_TOKENS = 32
@@ -41,9 +41,9 @@ def engine():
 
 def _few_shot_prompts():
     stream = Stream(make_task("interval", difficulty=20, prompt="short"))
-    problems = [pose(stream, index) for index in range(SHOTS + PROMPTS)]
-    shots = "".join(f"{posed.prompt}\n{posed.reference_reply()}\n\n" for posed in problems[:SHOTS])
-    return [shots + posed.prompt for posed in problems[SHOTS:]]
+    problems = [example_at(stream, index) for index in range(SHOTS + PROMPTS)]
+    shots = "".join(f"{example.prompt}\n{example.reference_reply()}\n\n" for example in problems[:SHOTS])
+    return [shots + example.prompt for example in problems[SHOTS:]]
 
 
 def _time_harness(prompts, dtype):

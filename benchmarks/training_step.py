@@ -17,8 +17,9 @@ from tracegym.models.hardware import keep_freed_memory
 from tracegym.models.weights import TrainedWeights, Weights
 from tracegym.rewards.functions import REWARDS
 from tracegym.train.config import load_config
+from tracegym.train.rollouts.collector import Collector
 from tracegym.train.rollouts.curriculum import Curriculum
-from tracegym.train.rollouts.pipeline import Pipeline
+from tracegym.train.rollouts.judging import Judge
 from tracegym.train.run import run
 from tracegym.train.trl_adapter.loading import grpo_arguments, load_policy
 
@@ -39,6 +40,7 @@ class TrimmedHead(trl.GRPOTrainer):
 def stock(config, kind):
     args = grpo_arguments(config)
     args.save_strategy = "no"
+    args.reward_weights = list(config.rewards.values())
     args.shuffle_dataset = False
     adapter = TrainedWeights.at(config.warm_start_folder().adapter) if config.warm_start else None
     model = load_policy(config, Weights(config.base, adapter), args.seed)
@@ -66,7 +68,7 @@ def measure(arm, config):
     """The means over the steps after the first."""
     own_work = []
     if arm == "ours":
-        with timed(Pipeline, "draw", own_work), timed(Pipeline, "judge", own_work):
+        with timed(Collector, "prompt", own_work), timed(Judge, "judge", own_work):
             run(config)
         log = read_log(config.folder.metrics)
     elif arm == "trimmed":

@@ -25,7 +25,7 @@ def split_of(problem: Problem) -> str:
 
 
 @dataclass(frozen=True)
-class Posed:
+class Example:
     """A live problem as it is put to a model. Its record is the same thing as JSON."""
 
     id: str
@@ -75,7 +75,7 @@ class Stream:
         return self._draw(self.task, index)
 
     def __getitem__(self, index: int) -> ProblemRecord:
-        return self._pose(index).record()
+        return self._example(index).record()
 
     def __iter__(self) -> Iterator[ProblemRecord]:
         return map(self.__getitem__, itertools.count())
@@ -94,10 +94,10 @@ class Stream:
             f"{self.name} has too few problems at these knobs to give the {self.split} split any; raise {task.scale}"
         )
 
-    def _pose(self, index: int) -> Posed:
+    def _example(self, index: int) -> Example:
         problem = self.problem(index)
         id = f"{self._key}-{index}{self._mark(index, problem)}"
-        return Posed(id, self.name, problem, self.task.prompt, self.task.reply)
+        return Example(id, self.name, problem, self.task.prompt, self.task.reply)
 
     def _mark(self, index: int, problem: Problem) -> str:
         """What the id needs beyond the index, so that it names this problem and no other."""
@@ -120,9 +120,9 @@ class Stream:
         return ids.in_default_wording(self.task)
 
 
-def pose(stream: Stream, index: int) -> Posed:
+def example_at(stream: Stream, index: int) -> Example:
     """Problem `index` of a stream, with its id and the way that it is asked.
 
-    This is not a method because each of `Stream`'s is public for good, and `Posed` is not public.
+    This is not a method because each of `Stream`'s is public, and `Example` is not.
     """
-    return stream._pose(index)
+    return stream._example(index)

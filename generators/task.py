@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from tracegym.core.errors import UserError
 from tracegym.core.options import check_fields, knob
@@ -53,6 +53,11 @@ class Check:
     """Steps that claim nothing, or less than was known."""
 
 
+class GradedAnswer(NamedTuple):
+    answer: str | None
+    correct: bool
+
+
 ProofPolicy = Callable[[Any], tuple[Sequence[Step], str] | None]
 """Writes a problem's steps and answer without doing its reasoning, or gives None where it does not apply."""
 
@@ -98,6 +103,10 @@ class Problem(ABC):
             return text
         matches = [choice for choice in self.choices if choice.casefold() == text.casefold()]
         return matches[0] if len(matches) == 1 else None
+
+    def _graded_answer(self, response: str) -> GradedAnswer | None:
+        """For the verifier. A dataset's row has a grader that reads whole replies, in place of any reply format."""
+        return None
 
     def commits(self, answer: str) -> bool:
         """Whether an answer that `read_answer` gave takes a stand. One that declines is never paid for."""

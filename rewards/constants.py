@@ -10,7 +10,7 @@ from tracegym.core.progress import progress
 from tracegym.generators.stream import Stream
 from tracegym.generators.task import Problem, Task
 from tracegym.replies.registry import reply_format
-from tracegym.rewards.scores import NEED_PROOFS, SCORES, JudgedReply, estimated_tokens, toss_coin
+from tracegym.rewards.scores import NEED_PROOFS, SCORES, JudgedReply, estimated_tokens, random_bit
 from tracegym.rewards.verdict import verify
 
 _MOST_PROBLEMS = 500
@@ -54,7 +54,7 @@ def _constant_replies(train: Sequence[Problem], format_name: str) -> Iterator[st
 def _judged(reply: str, problems: Sequence[Problem], format_name: str) -> Iterator[JudgedReply]:
     for row, problem in enumerate(problems):
         verdict = verify(problem, reply, reply=format_name)
-        yield JudgedReply(problem, verdict, estimated_tokens(reply), toss_coin("", 0, row))
+        yield JudgedReply(problem, verdict, estimated_tokens(reply), random_bit("", 0, row))
 
 
 def describe_constants(constants: Mapping[str, Constant]) -> str:

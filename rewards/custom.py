@@ -32,17 +32,17 @@ class CustomReward:
     sha256: str
     """Of its module's whole source, since the function may call others there."""
 
-    def pay(self, offered: Mapping[str, Any]) -> list[float]:
+    def score(self, offered: Mapping[str, Any]) -> list[float]:
         """As in TRL, None means that the reward does not apply to a reply, which then gets 0."""
         parameters = inspect.signature(self.function).parameters
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-        paid = self.function(**{name: value for name, value in offered.items() if takes_any or name in parameters})
-        if inspect.iscoroutine(paid):
-            paid = asyncio.run(paid)
+        returned = self.function(**{name: value for name, value in offered.items() if takes_any or name in parameters})
+        if inspect.iscoroutine(returned):
+            returned = asyncio.run(returned)
         count = len(offered["completions"])
-        amounts = paid.tolist() if hasattr(paid, "tolist") else paid
+        amounts = returned.tolist() if hasattr(returned, "tolist") else returned
         if not isinstance(amounts, list | tuple) or len(amounts) != count:
-            raise UserError(f"{self.name} must return a list of {count} numbers, one a reply, not {brief(paid)}")
+            raise UserError(f"{self.name} must return a list of {count} numbers, one a reply, not {brief(returned)}")
         return [self._as_number(amount) for amount in amounts]
 
     def _as_number(self, amount: Any) -> float:

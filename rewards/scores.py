@@ -1,4 +1,4 @@
-"""What each reward pays for one judged reply: a number from 0 to 1."""
+"""Each reward for one judged reply: a number from 0 to 1."""
 
 import os
 from collections.abc import Callable
@@ -20,11 +20,10 @@ class JudgedReply:
     problem: Problem
     verdict: Verdict
     tokens: float
-    heads: bool
-    """The outcome of `toss_coin` for this reply."""
+    random_bit: bool
 
 
-def toss_coin(problem_id: object, step: int, row: int) -> bool:
+def random_bit(problem_id: object, step: int, row: int) -> bool:
     """A fair coin for one row of one process's batch. A problem's id holds the run's seed."""
     return digest(problem_id, step, os.environ.get("RANK", "0"), row) % 2 == 1
 
@@ -54,7 +53,7 @@ SCORES: dict[str, Callable[[JudgedReply], float]] = {
     "consistency": lambda reply: float(reply.verdict.consistent),
     "length_budget": _within_budget,
     "format": _in_format,
-    "random": lambda reply: float(reply.heads),
-    "random_formatted": lambda reply: _in_format(reply) if reply.heads else 0.0,
+    "random": lambda reply: float(reply.random_bit),
+    "random_formatted": lambda reply: _in_format(reply) if reply.random_bit else 0.0,
 }
 NEED_PROOFS = ("trace_validity", "trace_validity_strict", "consistency")

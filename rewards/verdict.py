@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal, TypedDict, get_args
 
-from tracegym.generators.task import BadStep, Check, Problem
+from tracegym.generators.task import BadStep, Check, GradedAnswer, Problem
 from tracegym.replies.registry import DEFAULT_FORMAT, reply_format
 from tracegym.replies.reply import Reply
 from tracegym.rewards.loops import is_looping
@@ -117,6 +117,8 @@ def verify(problem: Problem, response: str, *, finish_reason: str | None = None,
 
 def judge(problem: Problem, response: str, *, finish_reason: str | None = None, reply: str | None = None) -> Judgement:
     """As `verify`, and also gives the reply as it was parsed."""
+    if graded := problem._graded_answer(response):
+        return Judgement(_graded(response, graded, finish_reason), Reply(graded.answer))
     asked = reply_format(reply or DEFAULT_FORMAT)
     parsed = asked.parse(problem, response)
     if reply is None and parsed.answer is None:
@@ -141,8 +143,10 @@ def judge_stopped(problem: Problem, so_far: Reply) -> Judgement:
     return Judgement(verdict, so_far)
 
 
-def answer_verdict(response: str, answer: str | None, *, correct: bool, cut_off: bool) -> Verdict:
+def _graded(response: str, graded: GradedAnswer, finish_reason: str | None) -> Verdict:
     """For a question that has no steps, and whose answer another grader has read."""
+    answer, correct = graded
+    cut_off = _was_cut_off(Reply(answer), finish_reason)
     if answer is None or (cut_off and not _had_finished_answering(Reply(answer), response)):
         return _unparsed(_structural_failure(response, cut_off))
     return Verdict(

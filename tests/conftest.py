@@ -63,16 +63,16 @@ def stepping_model(tmp_path_factory):
     from support.training import STEPS
     from tracegym.models.renderer import Renderer
     from tracegym.train.rollouts.ladders import read_ladders
-    from tracegym.train.rollouts.lessons import Lessons
+    from tracegym.train.rollouts.sft_dataset import SftDataset
 
     tokenizer = spelling_tokenizer()
     model = tiny_network(vocab_size=len(tokenizer), initializer_range=0.02)
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, total_iters=400)
-    lessons = Lessons(read_ladders([STEPS]), Renderer(tokenizer), "proofs", seed=0)
-    for lesson in map(lessons.__getitem__, range(400)):
-        labels = [-100] * len(lesson.prompt) + lesson.reply
-        model(torch.tensor([lesson.prompt + lesson.reply]), labels=torch.tensor([labels])).loss.backward()
+    dataset = SftDataset(read_ladders([STEPS]), Renderer(tokenizer), "proofs", seed=0)
+    for shown in map(dataset.__getitem__, range(400)):
+        labels = [-100] * len(shown.prompt) + shown.reply
+        model(torch.tensor([shown.prompt + shown.reply]), labels=torch.tensor([labels])).loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
         optimizer.step()
         schedule.step()

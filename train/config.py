@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from tracegym.core.errors import UserError, located
 from tracegym.core.inputs import tidy_keys
@@ -17,7 +17,7 @@ from tracegym.models.renderer import Renderer
 from tracegym.models.templates import read_template
 from tracegym.models.weights import Base, Weights, quantization_in
 from tracegym.rewards.custom import CustomReward
-from tracegym.train.rollouts.borrowed import Borrowed
+from tracegym.train.rollouts.advantages import CREDIT
 from tracegym.train.rollouts.curriculum import CurriculumOptions
 from tracegym.train.rollouts.hints import HintOptions
 from tracegym.train.rollouts.ladders import Ladder, read_ladders
@@ -26,13 +26,19 @@ from tracegym.train.rollouts.options import (
     ON,
     STEP_CREDIT_DEFAULTS,
     check_step_credit,
+    load_custom,
     read_early_stop,
     read_hints,
+    read_weights,
 )
-from tracegym.train.rollouts.rewards import load_custom, read_weights
 from tracegym.train.start_from import Start, refuse_trained_weights_as_model
 from tracegym.train.trl_adapter.options import TrlOptions, read_trl_config
 from tracegym.train.unused_keys import unused_in_sft, unused_without_an_adapter
+
+if TYPE_CHECKING:
+    CreditName = str
+else:  # A knob's choices are read from its Literal, which a type checker cannot take from a registry.
+    CreditName = Literal[tuple(CREDIT)]
 
 COMPUTING_OPTIONS = ("bf16", "fp16", "tf32", "router_aux_loss_coef")
 """A warm start computes as its run does, so these are part of what it is."""
@@ -77,7 +83,7 @@ class OwnOptions:
     chat_template: str | None = knob(None, "a Jinja file, or plain; unset, the model's own, or plain if it has none")
     tasks: Any = knob("interval", "a name, or a list of mappings with task, weight, levels and knobs")
     rewards: Any = knob("accuracy", "names or module:function, as a list or a mapping to weights")
-    credit: Literal["reply", "step"] = knob("reply", "one advantage for a whole reply, or one for each of its steps")
+    credit: CreditName = knob("reply", "one advantage for a whole reply, or one for each of its steps")
     early_stop: bool | None = knob(None, "stop a reply at its first bad step; unset, wherever step credit allows")
     hints: Any = knob(None, "true, or a mapping: start some replies from a part of the reference proof")
     curriculum: Any = knob("fixed", "fixed, schedule or adaptive, or a mapping with kind and its settings")
@@ -141,7 +147,7 @@ class Config:
             system_prompt=self.own.system_prompt,
         )
 
-    def lessons_per_step(self) -> int:
+    def examples_per_step(self) -> int:
         """Under `method: sft`: as many as the problems, or the replies, that GRPO would take in a step."""
         grpo = self.grpo
         replies = grpo["per_device_train_batch_size"] * grpo["gradient_accumulation_steps"]
@@ -198,8 +204,7 @@ class Config:
             hashes["start_from"] = self.start.trained.key
         for ladder in ladders:
             for number, level in enumerate(ladder.levels):
-                if isinstance(level, Borrowed):
-                    hashes[ladder.level_label(number)] = level.sha256()
+                hashes[ladder.level_label(number)] = level.sha256()
         known = {name: sha256[:_SOURCE_DIGITS] for name, sha256 in hashes.items() if sha256}
         return {"sources": known} if known else {}
 
@@ -325,10 +330,9 @@ def _check_together(config: Config) -> None:
     if config.own.method == "sft":
         if config.curriculum.kind == "adaptive":
             raise UserError("curriculum: adaptive follows the rewards, and sft has none; set it to fixed or schedule")
-        config.lessons_per_step()
+        config.examples_per_step()
     for ladder in config.ladders:
-        level = ladder.levels[0]
-        if config.grpo["eval_steps"] and isinstance(level, Borrowed) and not level.can_be_held_out:
+        if config.grpo["eval_steps"] and not ladder.levels[0].can_be_held_out:
             raise UserError(f"eval_steps: no item of {ladder.label} is held out; give the task held_out: 100, say")
 
 

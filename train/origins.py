@@ -5,7 +5,6 @@ from tracegym.core.progress import progress
 from tracegym.core.runs import RunFolder
 from tracegym.models.weights import TrainedWeights
 from tracegym.train.config import Config
-from tracegym.train.rollouts.borrowed import Borrowed, BorrowedProblem
 from tracegym.train.rollouts.curriculum import Curriculum
 
 
@@ -22,7 +21,7 @@ def note_origins(
     elif config.start:
         folder.note(start_from=folder.link_to(config.start.trained.path, config.start.trained.sha256))
         earlier = config.start.run
-    questions = _borrowed_questions(curriculum, numbers) | (earlier.questions() if earlier else set())
+    questions = _question_keys(curriculum, numbers) | (earlier.questions() if earlier else set())
     if questions:
         folder.write_questions(questions)
 
@@ -34,15 +33,8 @@ def _link_warm_start(folder: RunFolder, warm_start: RunFolder) -> None:
     folder.note(warm_start=folder.link_to(warm_start.path, sha256))
 
 
-def _borrowed_questions(curriculum: Curriculum, numbers: range) -> set[str]:
-    """Their keys. Our own problems need none, since their splits never meet."""
-    if not any(isinstance(ladder.levels[0], Borrowed) for ladder in curriculum.ladders):
+def _question_keys(curriculum: Curriculum, numbers: range) -> set[str]:
+    if not any(ladder.levels[0].question_key(0, 0) for ladder in curriculum.ladders):
         return set()
-    keys = set()
-    for number in progress(numbers, desc="listing the questions", unit=" problems", delay=2, leave=False):
-        for place in curriculum.possible_places(number):
-            if isinstance(curriculum.ladders[place.task].levels[place.level], Borrowed):
-                problem = curriculum.problem_at(place, number).problem
-                assert isinstance(problem, BorrowedProblem)
-                keys.add(problem.item.question_key())
-    return keys
+    shown = progress(numbers, desc="listing the questions", unit=" problems", delay=2, leave=False)
+    return {key for number in shown for key in curriculum.question_keys(number)}

@@ -1,7 +1,7 @@
 """One run from start to adapter: check, claim the folder, warm start, GRPO."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import TypedDict
 
@@ -15,29 +15,32 @@ from tracegym.core.runs import RunFolder, Settings
 from tracegym.core.tracking import mirror
 from tracegym.models.hardware import keep_freed_memory
 from tracegym.models.renderer import Renderer
+from tracegym.models.vllm_host import hosting_vllm, shield_from_vllm
 from tracegym.models.weights import TrainedWeights, Weights
+from tracegym.train.checkpoints.collector_state import problem_count, read_state
 from tracegym.train.checkpoints.damage import set_aside_damaged_checkpoints
 from tracegym.train.checkpoints.processes import claim, on_first_process
 from tracegym.train.checkpoints.resuming import train_to_adapter
 from tracegym.train.checkpoints.stopping import Stopped, StopRequests
 from tracegym.train.config import Config
+from tracegym.train.monitoring.health import Health
 from tracegym.train.monitoring.heldout import HeldOut
 from tracegym.train.monitoring.messages import log
 from tracegym.train.monitoring.monitor import Monitor
 from tracegym.train.origins import note_origins
 from tracegym.train.preflight.lengths import check_lengths
 from tracegym.train.preflight.memory import describe_memory
-from tracegym.train.rollouts.credit import credit_by_reply, credit_by_step
+from tracegym.train.rollouts.advantages import AdvantageOptions
+from tracegym.train.rollouts.collector import Collector
 from tracegym.train.rollouts.curriculum import Curriculum
 from tracegym.train.rollouts.hints import Hints
-from tracegym.train.rollouts.lessons import Lessons
-from tracegym.train.rollouts.pipeline import Pipeline
-from tracegym.train.rollouts.rollout import Question
-from tracegym.train.trl_adapter.colocation import colocated_vllm
+from tracegym.train.rollouts.judging import Judge
+from tracegym.train.rollouts.sampling import Sampler
+from tracegym.train.rollouts.sft_dataset import SftDataset
 from tracegym.train.trl_adapter.loading import grpo_arguments, load_policy, weight_dtype
 from tracegym.train.trl_adapter.options import TrlOptions
-from tracegym.train.trl_adapter.supervised import arguments_in_place_of_grpo, held_out_sampling, supervised_trainer
-from tracegym.train.trl_adapter.trainers import RolloutTrainer, SupervisedTrainer, problem_count
+from tracegym.train.trl_adapter.supervised import arguments_in_place_of_grpo, supervised_trainer
+from tracegym.train.trl_adapter.trainers import RolloutTrainer, SupervisedTrainer, local_sampler
 from tracegym.train.trl_adapter.warm_start import warm_start
 
 
@@ -100,34 +103,48 @@ def _train(config: Config, args: TrainingArguments, renderer: Renderer, requests
     if warm_folder:
         start = Weights(config.base, on_first_process(lambda: TrainedWeights.at(warm_folder.adapter)))
         args = grpo_arguments(config)  # New arguments clear accelerate's state, as DeepSpeed needs.
-    is_supervised = config.own.method == "sft"
-    numbers = range(config.lessons_per_step() * args.max_steps if is_supervised else problem_count(args))
-    on_first_process(lambda: note_origins(config, folder, warm_folder, _curriculum(config), numbers))
     with _tracking(config, args):
-        if is_supervised:
-            _train_by_sft(config, args, renderer, start, requests)
-        else:
-            with open_trainer(config, args, renderer, start) as trainer:
-                on_first_process(lambda: _note_backend(folder, trainer.accelerator))
-                train_to_adapter(trainer, trainer.checkpoints, requests, can_save=trainer.has_spent_its_replies)
+        train = _train_by_sft if config.own.method == "sft" else _train_by_grpo
+        train(config, args, renderer, start, warm_folder, requests)
     log.info("The %s is in %s.", folder.adapter.name, folder.adapter)
 
 
-def _train_by_sft(
-    config: Config, grpo: TrainingArguments, renderer: Renderer, start: Weights, requests: StopRequests
+def _train_by_grpo(
+    config: Config,
+    args: TrainingArguments,
+    renderer: Renderer,
+    start: Weights,
+    warm_folder: RunFolder | None,
+    requests: StopRequests,
 ) -> None:
-    lessons = Lessons(
-        config.ladders,
-        renderer,
-        "proofs",
-        _data_seed(config),
-        first=0,
-        curriculum=config.curriculum,
-        per_step=config.lessons_per_step(),
+    folder = config.folder
+    state = on_first_process(lambda: read_state(folder, args))
+    steps_left = args.max_steps - max(folder.checkpoints(), default=0)
+    numbers = range((state["next_problem"] if state else 0) + problem_count(args, steps_left))
+    on_first_process(lambda: note_origins(config, folder, warm_folder, _curriculum(config), numbers))
+    with open_trainer(config, args, renderer, start) as trainer:
+        if state:
+            trainer.collector.load_state_dict(state)
+        _watch(trainer, config, args, renderer, trainer.sample, trainer.collector.health)
+        train_to_adapter(trainer, trainer.checkpoints, requests, can_save=trainer.has_spent_its_replies)
+
+
+def _train_by_sft(
+    config: Config,
+    grpo: TrainingArguments,
+    renderer: Renderer,
+    start: Weights,
+    warm_folder: RunFolder | None,
+    requests: StopRequests,
+) -> None:
+    per_step = config.examples_per_step()
+    dataset = SftDataset(
+        config.ladders, renderer, "proofs", _data_seed(config), first=0, curriculum=config.curriculum, per_step=per_step
     )
-    trainer = supervised_trainer(config, arguments_in_place_of_grpo(config), lessons, start, config.folder)
-    _watch(trainer, config, grpo, renderer, partial(trainer.sample, generation=held_out_sampling(grpo, renderer)))
-    on_first_process(lambda: _note_backend(config.folder, trainer.accelerator))
+    numbers = dataset.numbers(per_step * grpo.max_steps)
+    on_first_process(lambda: note_origins(config, config.folder, warm_folder, dataset.curriculum, numbers))
+    trainer = supervised_trainer(config, arguments_in_place_of_grpo(config), dataset, start, config.folder)
+    _watch(trainer, config, grpo, renderer, local_sampler(trainer, grpo, renderer.end_tokens))
     train_to_adapter(trainer, trainer.checkpoints, requests)
 
 
@@ -135,14 +152,31 @@ def _train_by_sft(
 def open_trainer(
     config: Config, args: TrainingArguments, renderer: Renderer, start: Weights
 ) -> Iterator[RolloutTrainer]:
-    load = partial(load_policy, config, start, args.seed)
-    model = load(config.folder.last_checkpoint())
-    is_colocated = args.use_vllm and args.vllm_mode == "colocate"
-    with colocated_vllm(model, start.base) if is_colocated else nullcontext():
-        pipeline = build_pipeline(config, renderer)
-        trainer = RolloutTrainer(model, args, pipeline, shared_prompt=config.own.shared_prompt, reload=load)
-        _watch(trainer, config, args, renderer, trainer.sample)
-        yield trainer
+    model = load_policy(config, start, args.seed, config.folder.last_checkpoint())
+    reference = load_policy(config, start, args.seed).eval() if args.beta and not config.model["use_peft"] else None
+    with ExitStack() as stack:
+        start_vllm = None
+        if args.use_vllm and args.vllm_mode == "colocate":
+            for each in filter(None, (model, reference)):
+                shield_from_vllm(each)
+            is_the_base = model.name_or_path == start.base.name  # A whole model may come from a run.
+            start_vllm = stack.enter_context(hosting_vllm(model.config))
+            start_vllm = partial(start_vllm, revision=start.base.revision if is_the_base else None)
+        collect = partial(build_collector, config, args, renderer)
+        options = {"shared_prompt": config.own.shared_prompt, "reference": reference, "start_vllm": start_vllm}
+        yield RolloutTrainer(model, args, renderer, collect, **options)
+
+
+def build_collector(config: Config, args: TrainingArguments, renderer: Renderer, sampler: Sampler) -> Collector:
+    return Collector(
+        _curriculum(config),
+        sampler,
+        Judge(renderer, config.rewards, config.custom_rewards, config.own.credit != "reply", config.early_stop),
+        groups_per_batch=args.generation_batch_size // args.num_generations,
+        group_size=args.num_generations,
+        advantages=AdvantageOptions(config.own.credit, args.scale_rewards, args.multi_objective_aggregation),
+        hints=Hints(config.hints, renderer, _data_seed(config)) if config.hints else None,
+    )
 
 
 def _watch(
@@ -150,32 +184,15 @@ def _watch(
     config: Config,
     grpo: TrainingArguments,
     renderer: Renderer,
-    sample: Callable[[Sequence[Question]], list[list[int]]],
+    sampler: Sampler,
+    health: Health | None = None,
 ) -> None:
+    on_first_process(lambda: _note_backend(config.folder, trainer.accelerator))
     trainer.checkpoints.keeps_weights = config.own.keep_weights
-    if config.grpo["eval_steps"]:
-        held_out = HeldOut(
-            Pipeline(_curriculum(config), renderer, {"accuracy": 1}),  # Its replies get no help, and run to their end.
-            sample,
-            trainer.log_row,
-            grpo=grpo,
-            problems_per_level=config.own.eval_problems,
-            every=int(config.grpo["eval_steps"]),
-        )
-        trainer.add_callback(held_out)
-    Monitor(config.folder, config.folder.path.name).attach(trainer)
-
-
-def build_pipeline(config: Config, renderer: Renderer) -> Pipeline:
-    return Pipeline(
-        _curriculum(config),
-        renderer,
-        config.rewards,
-        partial(credit_by_step, config.rewards) if config.own.credit == "step" else credit_by_reply,
-        early_stop=config.early_stop,
-        hints=Hints(config.hints, renderer, _data_seed(config)) if config.hints else None,
-        custom_rewards=config.custom_rewards,
-    )
+    if every := config.grpo["eval_steps"]:
+        options = {"grpo": grpo, "problems_per_level": config.own.eval_problems, "every": int(every)}
+        trainer.add_callback(HeldOut(config.ladders, renderer, sampler, trainer.log_row, **options))
+    Monitor(config.folder, config.folder.path.name, health).attach(trainer)
 
 
 def _curriculum(config: Config) -> Curriculum:

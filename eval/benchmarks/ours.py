@@ -15,7 +15,7 @@ from tracegym.eval.results.records import Result
 from tracegym.generators.ids import without_mark
 from tracegym.generators.interval.tracebench import tracebench
 from tracegym.generators.registry import load_problem, make_task
-from tracegym.generators.stream import Stream, pose
+from tracegym.generators.stream import Stream, example_at
 from tracegym.generators.task import Problem, Task
 from tracegym.rewards.records import judge_record
 from tracegym.rewards.verdict import judge
@@ -104,8 +104,8 @@ class TaskBenchmark(Verified):
         curve = {"level": getattr(task, task.scale), "series": self._described(self.knobs.keys() - {task.scale})}
         stream = Stream(task, self.seed, self.split)
         for index in range(self.limit or DEFAULT_COUNT):
-            posed = pose(stream, index)
-            yield _drawn_item(posed.problem, {**posed.record(), **curve})
+            example = example_at(stream, index)
+            yield _drawn_item(example.problem, {**example.record(), **curve})
 
     def _task(self) -> Task:
         return make_task(self.task, **self.knobs)

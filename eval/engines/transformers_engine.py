@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
+from random import Random
+from typing import NamedTuple
 
 import peft
 import torch
@@ -12,20 +14,30 @@ from torch import Tensor
 from transformers import DynamicCache, DynamicLayer, PreTrainedModel
 
 from tracegym.core.errors import UserError
-from tracegym.eval.engines.cached_decoder import CachedDecoder, Prefix
-from tracegym.eval.engines.decoding import Row, decode
 from tracegym.eval.engines.engine import Request
 from tracegym.eval.engines.local import LocalEngine
 from tracegym.models import attention, cpu_layers, probe
-from tracegym.models.decoder import Decoder, Stem
+from tracegym.models.cached_decoder import CachedDecoder, Prefix
+from tracegym.models.decoder import Decoder, PrefixCache
 from tracegym.models.hardware import device_type, keep_freed_memory
 from tracegym.models.loading import load_base
 from tracegym.models.renderer import Rendered
+from tracegym.models.sampling import Decoding, decode
 from tracegym.models.tree import why_no_tree
 from tracegym.models.weights import Adapter, Base, TrainedWeights, Weights
 
 _SMALL_FAMILY = 4  # Families smaller than this are pooled, so that batches stay full.
 _TOKENS_PER_ROW = 1024  # A batch of prompts longer than this has fewer rows.
+
+
+class _Row(NamedTuple):
+    position: int
+    request: Request
+    prompt: list[int]
+
+    @property
+    def decoding(self) -> Decoding:
+        return Decoding(self.request.temperature or 0, self.request.top_p)
 
 
 class TransformersEngine(LocalEngine):
@@ -40,13 +52,25 @@ class TransformersEngine(LocalEngine):
     def sample(
         self, requests: Sequence[Request], prompts: Mapping[int, list[int]], trained: TrainedWeights | None
     ) -> Iterator[tuple[int, list[int]]]:
-        rows = [Row(position, requests[position], prompt) for position, prompt in prompts.items()]
+        rows = [_Row(position, requests[position], prompt) for position, prompt in prompts.items()]
         with self._using(trained) as model, cpu_layers.decoding(model):
             for family in _families(rows):
                 new_decoder = self._decoder_after(model, _common_start(family))
                 for batch in _batches(family, self.options.batch_size):
-                    for row in decode(new_decoder([row.prompt for row in batch]), self.renderer, batch):
-                        yield row.position, row.reply
+                    yield from self._decode(new_decoder([row.prompt for row in batch]), batch)
+
+    def _decode(self, decoder: Decoder | CachedDecoder, rows: Sequence[_Row]) -> Iterator[tuple[int, list[int]]]:
+        """Each row has random numbers of its own, so its reply does not depend on its batch."""
+        rngs = [Random(row.request.seed) for row in rows]
+
+        def uniforms(numbers: list[int]) -> list[float]:
+            return [rngs[number].random() for number in numbers]
+
+        def is_done(number: int, reply: list[int]) -> bool:
+            return self.renderer.ended(reply) or len(reply) == rows[number].request.max_tokens
+
+        for number, reply in decode(decoder, rows[0].decoding, uniforms, is_done):
+            yield rows[number].position, reply
 
     def log_probs(self, prompt: str, trained: TrainedWeights | None) -> list[float]:
         with self._using(trained) as model:
@@ -72,7 +96,7 @@ class TransformersEngine(LocalEngine):
         """A way to make a decoder for prompts that all begin with these tokens, which are run once."""
         suits_a_tree = attention.can_install(self._network) and not why_no_tree(self.architecture)
         if model.device.type == "cpu" and suits_a_tree and _treats_tokens_alike(model):
-            return partial(Decoder, model, stem=Stem.compute(model, start))
+            return partial(Decoder, model, prefix=PrefixCache.compute(model, start))
         prefix = Prefix.compute(model, start) if self._shares_prefixes else Prefix()
         return partial(CachedDecoder, model, prefix=prefix, pad_token=self.renderer.tokenizer.pad_token_id)
 
@@ -144,26 +168,26 @@ def _make_contiguous(_layer: torch.nn.Module, inputs: tuple[Tensor, ...]) -> Ten
     return inputs[0].clone(memory_format=torch.contiguous_format)
 
 
-def _families(rows: Sequence[Row]) -> Iterator[list[Row]]:
+def _families(rows: Sequence[_Row]) -> Iterator[list[_Row]]:
+    """The rows of each are decoded alike."""
     by_family = defaultdict(list)
     for row in rows:
-        by_family[row.request.family].append(row)
-    pooled = []
-    for family in by_family.values():
+        by_family[row.decoding, row.request.family].append(row)
+    pooled: dict[Decoding, list[_Row]] = defaultdict(list)
+    for (decoding, _), family in by_family.items():
         if len(family) < _SMALL_FAMILY:
-            pooled += family
+            pooled[decoding] += family
         else:
             yield family
-    if pooled:
-        yield pooled
+    yield from pooled.values()
 
 
-def _common_start(rows: Sequence[Row]) -> Sequence[int]:
+def _common_start(rows: Sequence[_Row]) -> Sequence[int]:
     """A prompt's last token is never part of it, since running that token gives the first of the reply."""
     return os.path.commonprefix([row.prompt[:-1] for row in rows])
 
 
-def _batches(rows: Sequence[Row], batch_size: int) -> Iterator[list[Row]]:
+def _batches(rows: Sequence[_Row], batch_size: int) -> Iterator[list[_Row]]:
     """Prompts of like length, so that little is padding, and with like starts, which run once. Longest come first."""
     waiting = sorted(rows, key=lambda row: (len(row.prompt), row.prompt), reverse=True)
     while waiting:

@@ -1,4 +1,5 @@
 import pytest
+import torch
 
 from support.checks import CHECK
 from support.commands import TRACEGYM, need_module, run, vllm_environment
@@ -17,11 +18,15 @@ def outcomes(printed):
 
 def test_every_check_passes_with_no_network_or_compiler_and_nothing_is_left(tmp_path):
     need_module("deepspeed")
+    need_module("vllm")
     (scratch := tmp_path / "scratch").mkdir()
     no_models = {"HF_HOME": str(tmp_path / "empty"), "TMPDIR": str(scratch)}
     no_compiler = {"CXX": "false", "TORCH_EXTENSIONS_DIR": str(tmp_path / "kernels")}
-    outcome = run([*TRACEGYM, "doctor"], vllm_environment() | no_models | no_compiler)
-    assert outcomes(outcome.out) == dict.fromkeys(CHECK, "passed") | {"driver": "skipped"}, outcome.out
+    on_gpu = torch.cuda.is_available()  # There vLLM is the real one, and its kernels need a compiler.
+    device = {"HF_HUB_OFFLINE": "1"} if on_gpu else vllm_environment() | no_compiler
+    outcome = run([*TRACEGYM, "doctor"], no_models | device)
+    driver = "passed" if on_gpu else "skipped"
+    assert outcomes(outcome.out) == dict.fromkeys(CHECK, "passed") | {"driver": driver}, outcome.out
     assert outcome.status == 0 and not list(scratch.glob("tracegym-doctor-*"))
 
 

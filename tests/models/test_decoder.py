@@ -10,7 +10,7 @@ import torch
 from support.models import network_of_kind
 from support.tiny import WORDS
 from tracegym.models import attention, cpu_layers
-from tracegym.models.decoder import Decoder, Stem
+from tracegym.models.decoder import Decoder, PrefixCache
 from tracegym.models.tree import MODEL_TYPES, TokenTree
 
 pytestmark = pytest.mark.slow
@@ -31,14 +31,14 @@ def tokens(rng, count):
 
 
 @torch.no_grad()
-def largest_error(plain, fast, stem_length, steps):
+def largest_error(plain, fast, prefix_length, steps):
     """Branches fork, end and change places at random."""
     rng = Random(0)
     start = tokens(rng, 9)
     texts = [start + tokens(rng, length) for length in (1, 40, 7)]
     errors = []
     with cpu_layers.decoding(fast):
-        decoder = Decoder(fast, [*texts, texts[1]], Stem.compute(fast, start[:stem_length]))
+        decoder = Decoder(fast, [*texts, texts[1]], PrefixCache.compute(fast, start[:prefix_length]))
         assert decoder.first_branches == [0, 1, 2, 1]
         for _ in range(steps):
             expected = torch.stack([plain(torch.tensor([text])).logits[0, -1] for text in texts])
@@ -50,54 +50,52 @@ def largest_error(plain, fast, stem_length, steps):
     return max(errors)
 
 
-@pytest.mark.parametrize("stem_length", [0, 9])
+@pytest.mark.parametrize("prefix_length", [0, 9])
 @pytest.mark.parametrize("kind", MODEL_TYPES)
-def test_every_branch_has_the_logits_of_its_whole_text(kind, stem_length):
-    assert largest_error(*plain_and_fast(kind), stem_length, steps=70 if kind == "llama" else 6) < 1e-4
+def test_every_branch_has_the_logits_of_its_whole_text(kind, prefix_length):
+    assert largest_error(*plain_and_fast(kind), prefix_length, steps=70 if kind == "llama" else 6) < 1e-4
 
 
-@pytest.mark.parametrize("stem_length", [0, 2])
+@pytest.mark.parametrize("prefix_length", [0, 2])
 @torch.no_grad()
-def test_a_branch_can_leave_a_guess_anywhere(stem_length):
+def test_a_branch_can_leave_a_draft_anywhere(prefix_length):
     plain, fast = plain_and_fast()
     prompts = [[3, 4, 5], [3, 4, 6, 7, 8], [3, 4, 5, 9]]
-    guesses = [[9, 10, 11], [], [10, 12]]
+    drafts = [[9, 10, 11], [], [10, 12]]
     texts = [
-        prompt + guess[:taken]
-        for prompt, guess in zip(prompts, guesses, strict=True)
-        for taken in range(len(guess) + 1)
+        prompt + draft[:taken] for prompt, draft in zip(prompts, drafts, strict=True) for taken in range(len(draft) + 1)
     ]
-    decoder = Decoder(fast, prompts, Stem.compute(fast, prompts[0][:stem_length]), guesses)
+    decoder = Decoder(fast, prompts, PrefixCache.compute(fast, prompts[0][:prefix_length]), drafts)
     assert decoder.first_branches == [0, 4, 5]
-    assert decoder.guessed == {(0, 9): 1, (1, 10): 2, (2, 11): 3, (5, 10): 6, (6, 12): 7}
+    assert decoder.drafted == {(0, 9): 1, (1, 10): 2, (2, 11): 3, (5, 10): 6, (6, 12): 7}
     for parents in ([7, 0, 2, 2, 4, 1], [5, 1, 0], [0, 1, 2]):
         expected = torch.stack([plain(torch.tensor([text])).logits[0, -1] for text in texts])
         assert (decoder.logits - expected).abs().max() < 1e-4
         decoder.advance(parents, [13 + parent for parent in parents])
         texts = [[*texts[parent], 13 + parent] for parent in parents]
-    assert not decoder.guessed
+    assert not decoder.drafted
 
 
 @pytest.mark.parametrize("lora", [{"use_dora": True}, {"use_rslora": True}, {"lora_dropout": 0.5}], ids=str)
 def test_other_kinds_of_lora_decode_as_peft_has_them(lora):
-    assert largest_error(*plain_and_fast(**lora), stem_length=9, steps=3) < 1e-4
+    assert largest_error(*plain_and_fast(**lora), prefix_length=9, steps=3) < 1e-4
 
 
 def test_bfloat16_differs_only_by_rounding():
     plain, fast = plain_and_fast(dtype=torch.bfloat16)
-    assert largest_error(plain, fast, stem_length=9, steps=6) < 0.2
+    assert largest_error(plain, fast, prefix_length=9, steps=6) < 0.2
     with plain.disable_adapter():
-        assert largest_error(plain, fast, stem_length=9, steps=1) > 1
+        assert largest_error(plain, fast, prefix_length=9, steps=1) > 1
 
 
 def test_weights_that_change_between_decodings_are_seen():
     plain, fast = plain_and_fast()
-    largest_error(plain, fast, stem_length=9, steps=1)
+    largest_error(plain, fast, prefix_length=9, steps=1)
     with torch.no_grad():
         for model in (plain, fast):
             for parameter in model.parameters():
                 parameter.mul_(0.9)
-    assert largest_error(plain, fast, stem_length=9, steps=2) < 1e-4
+    assert largest_error(plain, fast, prefix_length=9, steps=2) < 1e-4
 
 
 @pytest.mark.parametrize("shared", [2, 30])

@@ -14,8 +14,8 @@ from tracegym.core.errors import UserError
 from tracegym.eval.engines import transformers_engine
 from tracegym.eval.engines.engine import EngineOptions, Request
 from tracegym.eval.engines.vllm_engine import VllmEngine
+from tracegym.models.sampling import Decoding
 from tracegym.models.weights import TrainedWeights
-from tracegym.train.rollouts import sampling
 
 pytestmark = pytest.mark.slow
 
@@ -74,7 +74,7 @@ def test_a_model_is_spread_over_devices_only_on_cuda(tiny_model, monkeypatch, de
 
 def test_sampling_on_a_mac_leaves_the_device_before_it_needs_float64():
     on_mps = SimpleNamespace(device=torch.device("mps"), cpu=lambda: torch.tensor([[0.0, 99, 0], [99, 0, 0]]))
-    assert sampling._draw(on_mps, [0, 1, 0], transformers.LogitsProcessorList()) == [1, 0, 1]
+    assert Decoding(1).choose(on_mps, [0, 1, 0], [0.2, 0.5, 0.8]) == [1, 0, 1]
 
 
 @pytest.mark.parametrize(("given", "expected"), [({}, "3000"), ({"OMP_WAIT_POLICY": "PASSIVE"}, "0")])

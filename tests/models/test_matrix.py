@@ -8,10 +8,10 @@ import pytest
 from support.checks import CHECK, assert_passed, examine_here, replies_of_vllm
 from support.commands import ROOT
 from support.models import TEMPLATES, architecture, save_model
+from support.training import collector_for
 from tracegym.doctor.bench import Bench
 from tracegym.doctor.findings import Check
 from tracegym.models.tree import why_no_tree
-from tracegym.train.run import build_pipeline
 
 pytestmark = pytest.mark.slow
 COLUMNS = ("training", "shared prompt", "vllm sampler", "vllm adapter")
@@ -41,13 +41,13 @@ def bench_for(folder, kind, template):
 def rewards_of_a_taught_reply(bench):
     config = bench.config(rewards=["accuracy", "trace_validity", "format"])
     renderer = config.renderer()
-    pipeline = build_pipeline(config, renderer)
-    [question] = pipeline.draw([0], step=0)
-    lesson = renderer.lesson(question.posed.prompt, question.posed.reference_reply())
-    assert lesson.prompt == question.tokens.prompt
-    end = next(place for place, token in enumerate(lesson.reply) if token in renderer.end_tokens)
-    [rollout] = pipeline.judge([question], [lesson.reply[: end + 1]], step=0)
-    return list(rollout.attempt.rewards.values())
+    example = config.ladders[0].levels[0].examples()(0)
+    shown = renderer.demonstration(example.prompt, example.reference_reply())
+    end = next(place for place, token in enumerate(shown.reply) if token in renderer.end_tokens)
+    collector = collector_for(config.settings["tasks"], renderer, config.rewards, lambda *_: shown.reply[: end + 1])
+    [completion, *_] = collector.collect(step=0).groups[0].completions
+    assert shown.prompt == completion.prompt_tokens
+    return list(completion.rewards.values())
 
 
 def test_the_shared_prompt_path_is_open_where_the_table_says_and_closed_to_an_untested_architecture():

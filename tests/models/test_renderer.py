@@ -24,9 +24,9 @@ def words(tokens):
 def test_a_lesson_is_the_templates_own_conversation_split_at_the_reply(renderer):
     asked = [{"role": "user", "content": PROMPT}]
     apply = renderer.tokenizer.apply_chat_template
-    lesson = renderer.lesson(PROMPT, "YES, it is.")
-    assert lesson.prompt == apply(asked, add_generation_prompt=True)["input_ids"] == renderer.prompts([PROMPT])[0]
-    assert lesson.prompt + lesson.reply == apply([*asked, {"role": "assistant", "content": "YES, it is."}])["input_ids"]
+    shown = renderer.demonstration(PROMPT, "YES, it is.")
+    assert shown.prompt == apply(asked, add_generation_prompt=True)["input_ids"] == renderer.prompts([PROMPT])[0]
+    assert shown.prompt + shown.reply == apply([*asked, {"role": "assistant", "content": "YES, it is."}])["input_ids"]
 
 
 @pytest.mark.parametrize("start", ["A x C\n", "\n\nA", " so"])
@@ -58,7 +58,7 @@ def test_thinking_that_the_template_opens_is_shown_and_is_closed_before_a_taught
     tokenizer.add_special_tokens({"extra_special_tokens": ["<think>", "</think>"]}, replace_extra_special_tokens=False)
     renderer = Renderer(tokenizer)
     assert renderer.text([WORDS.index("YES")]) == "<think>YES"
-    assert renderer.text(renderer.lesson(PROMPT, "YES").reply) == "<think></think> YES"
+    assert renderer.text(renderer.demonstration(PROMPT, "YES").reply) == "<think></think> YES"
 
 
 def test_the_token_that_closes_a_turn_ends_a_reply_even_if_the_model_does_not_list_it():
@@ -70,4 +70,8 @@ def test_the_token_that_closes_a_turn_ends_a_reply_even_if_the_model_does_not_li
 
 def test_a_template_is_told_one_date_whatever_the_day():
     renderer = Renderer(tiny_tokenizer("{{ strftime_now('%j') | join(' ') }} " + TEMPLATE))
-    assert words(renderer.prompts([PROMPT])[0][:3]) == words(renderer.lesson(PROMPT, "NO").prompt[:3]) == list("001")
+    assert (
+        words(renderer.prompts([PROMPT])[0][:3])
+        == words(renderer.demonstration(PROMPT, "NO").prompt[:3])
+        == list("001")
+    )

@@ -79,8 +79,8 @@ def test_a_plain_reply_ends_where_the_next_turn_begins():
     tokenizer = chat_tokenizer(None)
     set_template(tokenizer, None)
     renderer = Renderer(tokenizer, system_prompt="Be brief.")
-    lesson = renderer.lesson("2 + 2?", "4")
-    assert tokenizer.decode(lesson.prompt + lesson.reply) == "Be brief.\n\nUser: 2 + 2?\n\nAssistant: 4<|eos|>"
+    shown = renderer.demonstration("2 + 2?", "4")
+    assert tokenizer.decode(shown.prompt + shown.reply) == "Be brief.\n\nUser: 2 + 2?\n\nAssistant: 4<|eos|>"
     reply = renderer.up_to_end(tokenizer.encode(" User: is a word. 4\n\nUser: And 3 + 3?\n\nAssistant: 6"))
     assert renderer.ended(reply) and renderer.text(reply) == " User: is a word. 4\n\n"
     assert not renderer.ended(reply[:-1])

@@ -18,7 +18,7 @@ from support.training import EASY, recipe, steps_of, train, weights_of, write_ya
 from tracegym.core.options import read_settings
 from tracegym.models.renderer import Renderer
 from tracegym.train.config import load_config
-from tracegym.train.rollouts.ladders import problems_of, read_ladders
+from tracegym.train.rollouts.ladders import read_ladders
 
 pytestmark = pytest.mark.slow
 TABLE = {"task": "file", "path": "questions.csv", "instruction": ""}
@@ -43,7 +43,7 @@ def my_rewards(monkeypatch):
 
 
 def stream(entry, **options):
-    return problems_of(read_ladders([entry])[0].levels[0], **options)
+    return read_ladders([entry])[0].levels[0].examples(**options)
 
 
 def test_the_mixture_trains_on_each_of_its_tasks(follow, tmp_path, sums):
@@ -124,7 +124,7 @@ def test_a_reference_reply_earns_accuracy_and_another_answer_its_opposite(name, 
         shutil.copyfile(sample, copy)
     draw = stream(entries.get(name, {"task": name, "path": name, "limit": 20}))
     first, *others = (draw(number) for number in range(10))
-    other = next(posed for posed in others if posed.problem.answer != first.problem.answer)
+    other = next(example for example in others if example.problem.answer != first.problem.answer)
 
     def paid(text, cut_off=False):
         rewards = first.problem.judge(text, cut_off=cut_off).verdict.rewards

@@ -62,8 +62,8 @@ def test_the_card_has_the_paired_change_and_an_example_that_verifies(cli):
     assert f"| +1.000 ({float(cell['low']):+.3f} to {float(cell['high']):+.3f}) |" in card
 
     prompt, reply = re.findall(r"```text\n(.*?)\n```", card, re.DOTALL)
-    posed = example_problem(source())
-    assert prompt == posed.prompt and verify(posed.problem, reply, reply=posed.reply).correct
+    example = example_problem(source())
+    assert prompt == example.prompt and verify(example.problem, reply, reply=example.reply).correct
 
 
 def test_each_way_of_sampling_gets_its_own_config_and_command():

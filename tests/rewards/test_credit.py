@@ -6,8 +6,7 @@ import pytest
 
 from tracegym.generators import Check, Problem, Stream, load_problem, make_task
 from tracegym.generators.registry import BUILT_IN
-from tracegym.rewards.credit import step_advantages
-from tracegym.rewards.marks import mark_reply, mark_steps
+from tracegym.rewards.step_credit import mark_reply, mark_steps, step_advantages
 from tracegym.rewards.verdict import judge
 
 RULES = {"A": {"x": "B", "y": "A"}, "B": {"x": "C", "y": "A"}, "C": {"x": "A", "y": "B"}}

@@ -50,5 +50,5 @@ def replies_of_vllm(bench):
         options = {"use_vllm": True, "vllm_mode": "colocate", "vllm_max_model_length": 256}
         config = bench.config(seed=seed, data_seed=0, **options)
         with open_trainer(config, grpo_arguments(config), config.renderer(), Weights(config.base)) as trainer:
-            replies.append(trainer.sample(trainer.pipeline.draw([0, 0], step=0)))
+            replies.append([each.tokens for each in trainer.collector.collect(step=0).groups[0].completions])
     return json.dumps(replies)

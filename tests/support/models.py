@@ -9,7 +9,7 @@ from support.tiny import WORDS
 from tracegym.doctor.miniature import miniature, save_miniature
 from tracegym.generators import Stream, make_task
 from tracegym.generators.registry import BUILT_IN
-from tracegym.generators.stream import pose
+from tracegym.generators.stream import example_at
 
 WRAPPERS = ("gemma3", "qwen3_5")
 # Where a released model differs from its class's defaults in more than size.
@@ -80,7 +80,7 @@ def network_of_kind(kind):
 
 @cache
 def _pieces():
-    problems = [pose(Stream(make_task(family)), index) for family in BUILT_IN for index in range(10)]
+    problems = [example_at(Stream(make_task(family)), index) for family in BUILT_IN for index in range(10)]
     pieces = Tokenizer(models.BPE())
     pieces.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     pieces.decoder = decoders.ByteLevel()
@@ -88,7 +88,7 @@ def _pieces():
     trainer = trainers.BpeTrainer(
         vocab_size=760, special_tokens=_SPECIAL, initial_alphabet=alphabet, show_progress=False
     )
-    pieces.train_from_iterator([posed.prompt + posed.reference_reply() for posed in problems], trainer)
+    pieces.train_from_iterator([example.prompt + example.reference_reply() for example in problems], trainer)
     return pieces.to_str()
 
 

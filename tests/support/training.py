@@ -1,6 +1,7 @@
 """A quick training config for the tiny model, and ways to run it."""
 
 import sys
+from dataclasses import replace
 
 import yaml
 from safetensors.torch import load_file
@@ -44,6 +45,33 @@ def train(values):
 
     start_logging()
     assert run(load_config(values)) == 0
+
+
+def collector_for(
+    tasks, renderer, weights, write=None, *, credit="reply", early_stop=False, size=3, groups=1, **options
+):
+    """One whose sampler is `write`, from the number of a row and its request to the tokens of a reply."""
+    from tracegym.train.rollouts.advantages import AdvantageOptions
+    from tracegym.train.rollouts.collector import Collector
+    from tracegym.train.rollouts.curriculum import Curriculum, CurriculumOptions
+    from tracegym.train.rollouts.judging import Judge
+    from tracegym.train.rollouts.ladders import read_ladders
+    from tracegym.train.rollouts.sampling import Sample
+
+    def sampler(requests, repeats):
+        return [Sample(write(row, request)) for row, request in enumerate(requests)]
+
+    curriculum = Curriculum(read_ladders(tasks), CurriculumOptions(), 0)
+    judge = Judge(renderer, weights, marks_steps=credit == "step", early_stop=early_stop)
+    return Collector(curriculum, sampler, judge, groups, size, AdvantageOptions(credit), **options)
+
+
+def group_with(*rewards, weights=None, **fields):
+    """A group of bare completions, each with a mapping of rewards."""
+    from tracegym.train.rollouts.group import Completion, Group
+
+    bare = Completion("id", None, "", [1], [2], 0, "", truncated=False, stopped=False, verdict=None, rewards={})
+    return Group([replace(bare, rewards=each, **fields) for each in rewards], weights or dict.fromkeys(rewards[0], 1))
 
 
 def write_yaml(path, values):

@@ -15,6 +15,7 @@ from tracegym.train.trl_adapter.older_keys import INSTEAD
 
 pytestmark = pytest.mark.slow
 BY_STEP = {"tasks": [STEPS], "rewards": "trace_validity", "credit": "step"}
+SERVED = {"use_vllm": True, "vllm_mode": "server"}
 RECIPES = [path for path in sorted((ROOT / "configs" / "gpu").glob("*.yaml")) if path.stem != "shared"]
 
 
@@ -40,6 +41,8 @@ RECIPES = [path for path in sorted((ROOT / "configs" / "gpu").glob("*.yaml")) if
         ({"curriculum": "adaptive"}, ["needs a task with levels"]),
         ({"warm_start": {"step": 3}}, ["warm_start: unknown key 'step'"]),
         ({"max_steps": "many"}, ["max_steps: must be a whole number"]),
+        (SERVED | {"loss_type": "vespo"}, ["vllm_importance_sampling_mode: vespo", "token_truncate"]),
+        (SERVED | {"vllm_structured_outputs_regex": "YES|NO"}, ["structured outputs would bias it"]),
         ({"hub_token": "secret"}, ["HF_TOKEN"]),
         ({"report_to": "clearml"}, ["clearml is not installed"]),
     ],

@@ -3,6 +3,7 @@ from random import Random
 
 import pytest
 
+from support.training import group_with
 from tracegym.train.monitoring.health import Health
 from tracegym.train.rollouts.curriculum import Curriculum, CurriculumOptions, outcome
 from tracegym.train.rollouts.ladders import read_ladders
@@ -13,7 +14,8 @@ LADDERS = read_ladders([{"task": "dfa", "levels": [4, 8, 16, 32, 64], "weight": 
 def test_tasks_are_mixed_by_weight_and_a_fixed_curriculum_draws_from_all_levels():
     curriculum = Curriculum(LADDERS, CurriculumOptions(), 0)
     drawn = Counter(
-        (posed.task, posed.record()["length"]) for _, posed in (curriculum.draw(index, 0) for index in range(2000))
+        (example.task, example.record()["length"])
+        for _, example in (curriculum.draw(index, 0) for index in range(2000))
     )
     assert 420 < drawn.pop(("pushdown", 20)) < 580
     assert len(drawn) == 5 and min(drawn.values()) > 230
@@ -35,12 +37,12 @@ def test_a_schedule_climbs_by_steps_and_stays_at_the_top():
 )
 def test_the_adaptive_curriculum_settles_where_outcomes_are_mixed(reward, accuracy_by_level, start):
     rng, curriculum = Random(0), Curriculum(LADDERS, CurriculumOptions(kind="adaptive", window=8), 0)
-    curriculum.restore({"tasks": [{"level": start}, {}]})
+    curriculum.standings[0]["level"] = start
     for _ in range(200):
         accuracy = accuracy_by_level[level := curriculum.level(0, 0)]
         right = [accuracy is not None and rng.random() < accuracy for _ in range(8)]
         paid = [float(each if reward == "accuracy" else accuracy is not None and not each) for each in right]
-        curriculum.observe(0, level, outcome(paid, right))
+        curriculum.observe(0, level, outcome(group_with(*({reward: each} for each in paid)), reward, right))
     assert curriculum.level(0, 0) == 2
 
 

@@ -1,4 +1,4 @@
-"""The GPU recipes take two steps on a CPU, with colocated vLLM. Only the model and the counts of steps are changed."""
+"""The GPU recipes take two steps on a CPU, with colocated vLLM and a tiny model of their architecture."""
 
 import pytest
 import torch
@@ -7,7 +7,7 @@ import transformers
 from support.checks import assert_passed, train_recipe
 from support.commands import ROOT, read_lines
 from support.models import save_model
-from support.training import steps_of
+from support.training import steps_of, weights_of
 from tracegym.core.options import overridden, read_settings
 from tracegym.doctor.bench import Bench
 from tracegym.doctor.findings import Check
@@ -31,28 +31,20 @@ def make_replies_short(folder):
     model.save_pretrained(folder)
 
 
-def two_steps(name, folder, with_vllm, **changes):
-    shipped = read_settings(f"configs/gpu/{name}")
-    model = save_model(folder / "model", *STAND_INS[shipped["model_name_or_path"]])
-    make_replies_short(model)
-    changes |= {"model_name_or_path": str(model), "output_dir": str(folder / "run")}
-    changes |= {"max_steps": 2, "warm_start.max_steps": 2, "eval_problems": 2}
-    assert_passed(with_vllm(Bench(folder, overridden(shipped, changes)), Check(name, train_recipe, "none")))
-    return folder / "run"
-
-
 @pytest.mark.parametrize("name", RECIPES)
-def test_a_gpu_recipe_takes_two_steps(tmp_path, with_vllm, name):
-    run = two_steps(name, tmp_path, with_vllm)
+def test_a_gpu_recipe_takes_two_steps_with_a_gradient(tmp_path, with_vllm, name):
+    """A random model proves nothing, so all its groups would be flat. A further reward tells its replies apart."""
+    shipped = read_settings(f"configs/gpu/{name}")
+    model = save_model(tmp_path / "model", *STAND_INS[shipped["model_name_or_path"]])
+    make_replies_short(model)
+    run = tmp_path / "run"
+    changes = {"model_name_or_path": str(model), "output_dir": str(run), "rewards.random": 1}
+    changes |= {"max_steps": 2, "warm_start.max_steps": 2, "eval_problems": 2}
+    changes["warm_start.learning_rate"] = 1e-7  # bfloat16 would round a quarter of two small steps out of vLLM's copy.
+    assert_passed(with_vllm(Bench(tmp_path, overridden(shipped, changes)), Check(name, train_recipe, "none")))
     assert [row["grad_norm"] > 0 for row in steps_of(run / "warm_start")] == [True, True]
     assert [row["completions/mean_length"] > 1 for row in steps_of(run)] == [True, True]
+    assert [row["grad_norm"] > 0 and row[DRIFT] < 0.1 for row in steps_of(run)] == [True, True]
     assert any("eval_proved_rate" in row for row in read_lines(run / "metrics.jsonl"))
-    assert (run / "adapter").is_dir()
-
-
-def test_with_something_to_learn_the_steps_have_a_gradient(tmp_path, with_vllm):
-    """A random model proves nothing, so all its groups are flat. A coin tells its replies apart."""
-    # The warm start does next to nothing: bfloat16 would round a quarter of its two small steps out of vLLM's copy.
-    changes = {"rewards": ["trace_validity", "random"], "warm_start.learning_rate": 1e-7}
-    steps = steps_of(two_steps("dfa.yaml", tmp_path, with_vllm, **changes))
-    assert [row["grad_norm"] > 0 and row[DRIFT] < 0.1 for row in steps] == [True, True]
+    start, trained = weights_of(run / "warm_start"), weights_of(run)
+    assert not all(torch.equal(start[name], trained[name]) for name in trained)

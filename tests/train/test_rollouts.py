@@ -9,71 +9,89 @@ import numpy as np
 import pytest
 import torch
 import transformers
+import trl
 
 from support.commands import SMALL_MODEL
 from support.tiny import TEMPLATE, WORDS, save_tiny_model, tiny_tokenizer
-from support.training import EASY, recipe, train, weights_of
+from support.training import EASY, collector_for, recipe, train, weights_of
 from tracegym.core.errors import UserError
 from tracegym.generators import Stream
 from tracegym.models.renderer import Renderer
 from tracegym.models.weights import Base
 from tracegym.train.config import load_config
-from tracegym.train.rollouts.credit import give_credit, groups_of
-from tracegym.train.rollouts.curriculum import Curriculum, CurriculumOptions
+from tracegym.train.rollouts import collector as collecting
+from tracegym.train.rollouts.advantages import CREDIT
+from tracegym.train.rollouts.collector import Collector
+from tracegym.train.rollouts.group import Completion
 from tracegym.train.rollouts.ladders import read_ladders
-from tracegym.train.rollouts.lessons import Lessons
-from tracegym.train.rollouts.pipeline import Pipeline
-from tracegym.train.rollouts.randomness import sampling_aside
+from tracegym.train.rollouts.sampling import sampling_aside
+from tracegym.train.rollouts.sft_dataset import SftDataset
+from tracegym.train.trl_adapter.batches import micro_batches
 from tracegym.train.trl_adapter.trainers import SharedPromptTrainer
 
 pytestmark = pytest.mark.slow
 END = WORDS.index("<end>")
 
 
-def pipeline(**rewards):
-    return Pipeline(Curriculum(read_ladders([EASY]), CurriculumOptions(), 0), Renderer(tiny_tokenizer()), rewards)
-
-
 def test_a_reply_is_judged_against_the_problem_that_was_drawn():
-    stages = pipeline(accuracy=1, one_minus_accuracy=1)
-    questions = stages.draw([5, 5, 5], step=0)
-    answer = Stream(read_ladders([EASY])[0].levels[0])[5]["answer"]
+    answer = Stream(read_ladders([EASY])[0].levels[0].task)[5]["answer"]
     other = {"YES": "NO", "NO": "YES"}[answer]
     sampled = [[WORDS.index(answer), END], [WORDS.index(other), END], [WORDS.index("A"), WORDS.index(answer)]]
-    attempts = [rollout.attempt for rollout in stages.judge(questions, sampled, step=0)]
-    assert [list(attempt.rewards.values()) for attempt in attempts] == [[1, 0], [0, 1], [0, 0]]
-    assert [attempt.truncated for attempt in attempts] == [False, False, True]
+    weights = {"accuracy": 1, "one_minus_accuracy": 1}
+    collector = collector_for([EASY], Renderer(tiny_tokenizer()), weights, lambda row, _: sampled[row], next_problem=5)
+    [group] = collector.collect(step=0).groups
+    assert [list(each.rewards.values()) for each in group.completions] == [[1, 0], [0, 1], [0, 0]]
+    assert [each.truncated for each in group.completions] == [False, False, True]
+    assert collector.state_dict()["next_problem"] == 6
 
 
-def test_credit_sees_the_whole_of_a_group_that_straddles_processes():
-    stages = pipeline(accuracy=1)
-    replies = [[7] * length for length in (1, 2, 3, 4, 5, 6)]
-    rollouts = stages.judge(stages.draw([0, 0, 1, 1, 2, 2], step=0), replies, step=0)
-    groups = list(groups_of([rollout.attempt for rollout in rollouts], 2))
-
+def test_credit_sees_the_whole_of_a_group_that_straddles_processes(tmp_path, monkeypatch):
     def tokens_in_group(group):
-        total = sum(len(rollout.attempt.tokens) for rollout in group)
-        return [[total] * len(rollout.attempt.tokens) for rollout in group]
+        total = sum(len(each.tokens) for each in group.completions)
+        return [[total] * len(each.tokens) for each in group.completions]
 
-    second_process = give_credit(tokens_in_group, rollouts[3:], groups, first_row=3)
-    assert [rollout.advantages for rollout in second_process] == [(7,) * 4, (11,) * 5, (11,) * 6]
+    def collect_as(process, first_length):
+        monkeypatch.setattr(collecting, "PartialState", lambda: SimpleNamespace(num_processes=2, process_index=process))
+        options = {"credit": "tokens", "size": 2, "groups": 3}
+        renderer = Renderer(tiny_tokenizer())
+        return collector_for([EASY], renderer, {"accuracy": 1}, lambda row, _: [7] * (first_length + row), **options)
+
+    def gather(own):
+        """The first process leaves its part, and the second finds it."""
+        if not isinstance(own[0], Completion):
+            return own
+        sent.extend(own)
+        if len(sent) < 6:
+            raise InterruptedError
+        return sent
+
+    sent = []
+    monkeypatch.setitem(CREDIT, "tokens", tokens_in_group)
+    monkeypatch.setattr(collecting, "gather_object", gather)
+    with pytest.raises(InterruptedError):
+        collect_as(0, first_length=1).collect(step=0)
+    groups = collect_as(1, first_length=4).collect(step=0).groups
+    args = trl.GRPOConfig(str(tmp_path), use_cpu=True, bf16=False, per_device_train_batch_size=3, num_generations=3)
+    [batch] = micro_batches(groups, args, pad_token=0, whole_groups=True)
+    assert batch["advantages"].tolist() == [[7] * 4 + [0, 0], [11] * 5 + [0], [11] * 6]
+    assert batch["num_items_in_batch"] == 21
 
 
 @pytest.mark.parametrize("shared_prompt", [True, False])
 def test_given_tokens_and_token_advantages_reach_the_loss(tiny_model, tmp_path, monkeypatch, shared_prompt):
-    def render(self, place, posed):
-        return replace(plain_render(self, place, posed), tokens=self.renderer.render(posed.prompt, "A B"))
+    def prompt(self, number, step):
+        return replace(plain_prompt(self, number, step), prefill=[WORDS.index("A"), WORDS.index("B")])
 
     def by_token_id(group):
-        return [[token / 100 for token in rollout.attempt.tokens] for rollout in group]
+        return [[token / 100 for token in completion.tokens] for completion in group.completions]
 
     def compute_loss(self, model, inputs):
         seen.append(inputs)
         return plain_loss(self, model, inputs)
 
-    seen, plain_render, plain_loss = [], Pipeline.render, SharedPromptTrainer._compute_loss
-    monkeypatch.setattr(Pipeline, "render", render)
-    monkeypatch.setattr("tracegym.train.run.credit_by_reply", by_token_id)
+    seen, plain_prompt, plain_loss = [], Collector.prompt, SharedPromptTrainer._compute_loss
+    monkeypatch.setattr(Collector, "prompt", prompt)
+    monkeypatch.setitem(CREDIT, "reply", by_token_id)
     monkeypatch.setattr(SharedPromptTrainer, "_compute_loss", compute_loss)
     options = {"per_device_train_batch_size": 2, "gradient_accumulation_steps": 8, "max_completion_length": 40}
     train(recipe(tiny_model, tmp_path, max_steps=1, shared_prompt=shared_prompt, **options))
@@ -87,12 +105,12 @@ def test_given_tokens_and_token_advantages_reach_the_loss(tiny_model, tmp_path, 
 
 def test_a_warm_start_teaches_the_trace_that_the_record_holds():
     [ladder] = ladders = read_ladders([{"task": "interval", "difficulty": 60, "hops": 3, "prompt": "short"}])
-    renderer, stream = Renderer.load(Base(SMALL_MODEL)), Stream(ladder.levels[0], seed=3)
-    lessons = Lessons(ladders, renderer, "proofs", seed=3)
+    renderer, stream = Renderer.load(Base(SMALL_MODEL)), Stream(ladder.levels[0].task, seed=3)
+    dataset = SftDataset(ladders, renderer, "proofs", seed=3)
     for number in range(10**12, 10**12 + 60):
-        lesson = lessons[number - 10**12]
-        assert lesson.prompt == renderer.prompts([stream[number]["prompt"]])[0]
-        assert json.loads(renderer.text(lesson.reply))["reasoning"] == stream[number]["trace"]
+        shown = dataset[number - 10**12]
+        assert shown.prompt == renderer.prompts([stream[number]["prompt"]])[0]
+        assert json.loads(renderer.text(shown.reply))["reasoning"] == stream[number]["trace"]
 
 
 def test_training_and_the_warm_start_tell_a_template_the_date_that_evaluation_does(tmp_path):

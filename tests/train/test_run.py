@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from support import wandb_log
 from support.commands import SMALL_MODEL, TRACEGYM, read_lines, run
 from support.docs import save_examples
-from support.training import EASY, recipe, steps_of, train, weights_of, write_yaml
+from support.training import EASY, recipe, step_recipe, steps_of, train, weights_of, write_yaml
 from tracegym.core.errors import UserError
 from tracegym.generators import Stream, make_task
 from tracegym.generators.table_free import best_policy
@@ -178,6 +178,64 @@ def test_flat_groups_are_logged_and_warned_of(tiny_model, tmp_path, capsys):
     assert "the run is learning nothing" in capsys.readouterr().err and steps_of(tmp_path)[-1]["warnings"]
 
 
+@pytest.mark.parametrize("as_of_0_2_0", [False, True])
+def test_a_resumed_run_remembers_its_health(tiny_model, tmp_path, as_of_0_2_0):
+    """The warning needs 20 steps, and is given once."""
+    options = {"tasks": [EASY | {"reply": "trace"}], "rewards": "trace_validity", "max_completion_length": 1}
+    for steps in (12, 21, 42):
+        train(recipe(tiny_model, tmp_path, max_steps=steps, per_device_train_batch_size=4, **options))
+        if as_of_0_2_0:
+            store_as_0_2_0_did(tmp_path / f"checkpoint-{steps}")
+    assert [row["step"] for row in steps_of(tmp_path) if "warnings" in row] == [20]
+
+
+def store_as_0_2_0_did(checkpoint):
+    from tracegym.train.checkpoints.damage import write_checksums
+
+    state = json.loads((checkpoint / "collector.json").read_text())
+    (checkpoint / "curriculum.json").write_text(json.dumps({"tasks": state["curriculum"]}))
+    if state["hints"]:
+        (checkpoint / "hints.json").write_text(json.dumps(state["hints"]))
+    for name in ("collector.json", "checksums.json"):
+        (checkpoint / name).unlink()
+    write_checksums(checkpoint)
+
+
+def test_a_checkpoint_of_0_2_0_goes_on_with_its_problems_curriculum_and_hints(stepping_model, tmp_path):
+    options = {"hints": {"share": 0.8, "rate": 0.5}, "curriculum": {"kind": "adaptive", "window": 5, "mixed": 1}}
+    options |= {"gradient_accumulation_steps": 2, "num_iterations": 2, "per_device_train_batch_size": 8}
+    train(step_recipe(stepping_model, tmp_path / "whole", max_steps=8, **options))
+    train(step_recipe(stepping_model, tmp_path / "parts", max_steps=4, **options))
+    store_as_0_2_0_did(tmp_path / "parts" / "checkpoint-4")
+    train(step_recipe(stepping_model, tmp_path / "parts", max_steps=8, **options))
+    whole, parts = ((tmp_path / name / "checkpoint-8" / "collector.json").read_text() for name in ("whole", "parts"))
+    assert whole == parts and json.loads(whole)["next_problem"] == 16 and json.loads(whole)["hints"]
+    assert same_weights(tmp_path / "whole", tmp_path / "parts")
+
+
+def test_a_checkpoint_of_a_newer_format_is_refused(cli, trained, tmp_path):
+    folder = shutil.copytree(trained / "wrong", tmp_path / "run")
+    (folder / "checkpoint-4" / "checksums.json").unlink()
+    (folder / "checkpoint-4" / "collector.json").write_text('{"format_version": 99}')
+    cli("train", "--config", folder / "config.yaml", "--output_dir", folder, "--max_steps", 5).refused("newer tracegym")
+
+
+def test_trls_table_of_completions_has_the_rewards_and_their_own_columns(tiny_model, tmp_path):
+    import pandas as pd
+
+    (file := tmp_path / "sized.py").write_text(
+        "def size(completion_ids, log_extra):\n"
+        "    log_extra('tokens', [len(ids) for ids in completion_ids])\n"
+        "    return [len(ids) % 2 for ids in completion_ids]\n"
+    )
+    options = {"rewards": [f"{file}:size"], "log_completions": True, "max_completion_length": 60, "max_steps": 1}
+    train(recipe(tiny_model, tmp_path / "run", **options))
+    table = pd.read_parquet(tmp_path / "run" / "completions" / "completions_00001.parquet")
+    assert len(table) == 16 and list(table[f"{file}:size"]) == list(table["tokens"] % 2)
+    assert table["tokens"].mean() == steps_of(tmp_path / "run")[0]["completions/mean_length"]
+    assert table["advantage"].abs().max() > 0 and "Is" in str(table["prompt"][0])
+
+
 def test_a_resumed_run_keeps_its_wandb_run_and_its_local_record(tiny_model, tmp_path):
     for steps in (2, 4):
         train(recipe(tiny_model, tmp_path, max_steps=steps, report_to="wandb", eval_steps=2, eval_problems=4))
@@ -211,9 +269,9 @@ def test_a_saved_adapter_is_reopened_and_checked(trained, tmp_path, damage, mess
 
 
 def test_a_group_of_mixed_problems_stops_the_run(tiny_model, tmp_path, monkeypatch):
-    from tracegym.train.trl_adapter import trainers
+    from tracegym.train.rollouts import collector
 
-    monkeypatch.setattr(trainers, "gather_object", lambda replies: replies[1:] + replies[:1])
+    monkeypatch.setattr(collector, "gather_object", lambda replies: replies[1:] + replies[:1])
     with pytest.raises(RuntimeError, match="different problems"):
         train(recipe(tiny_model, tmp_path))
 
@@ -256,13 +314,13 @@ def test_a_warm_start_can_go_through_its_levels_in_order(cli, tiny_model, tmp_pa
     cli("train", "--config", config, "--dry-run").refused("steps_per_level", "needs a task with levels")
 
 
-def test_a_long_warm_start_makes_only_the_lessons_that_it_has_reached(tiny_model, tmp_path, monkeypatch):
+def test_a_long_warm_start_makes_only_the_examples_that_it_has_reached(tiny_model, tmp_path, monkeypatch):
     from tracegym.models.renderer import Renderer
     from tracegym.train.trl_adapter.trainers import SupervisedTrainer
 
     made = []
-    lesson = Renderer.lesson
-    monkeypatch.setattr(Renderer, "lesson", lambda *args: made.append(args) or lesson(*args))
+    shown = Renderer.demonstration
+    monkeypatch.setattr(Renderer, "demonstration", lambda *args: made.append(args) or shown(*args))
     monkeypatch.setattr(SupervisedTrainer, "training_step", mock.Mock(side_effect=InterruptedError))
     with pytest.raises(InterruptedError):
         train(recipe(tiny_model, tmp_path, warm_start={"max_steps": 1000, "per_device_train_batch_size": 4}))

@@ -5,6 +5,7 @@ import inspect
 import math
 import re
 from collections import Counter
+from contextlib import nullcontext
 
 import datasets
 import peft
@@ -19,7 +20,8 @@ from support.tiny import WORDS, tiny_network, tiny_tokenizer
 from tracegym import rewards
 from tracegym.generators import to_dataset
 from tracegym.models import attention, tree
-from tracegym.train.rollouts import sampling
+from tracegym.models.sampling import Decoding
+from tracegym.train.rollouts.sampling import LocalSampler, Request
 from tracegym.train.trl_adapter.trainers import RolloutTrainer, SharedPromptTrainer
 
 pytestmark = pytest.mark.slow
@@ -185,14 +187,22 @@ def test_where_it_does_not_apply_the_log_says_why(tmp_path, changes, reason, cap
     assert any("stock path, because" in line and reason in line for line in capsys.readouterr().err.splitlines())
 
 
-@pytest.mark.parametrize("guessing", [False, True])
-def test_sampling_follows_the_models_own_distribution(guessing):
+def sample(model, prompts, end_tokens, drafts=None, *, max_tokens, uses_tree=True, **decoding):
+    sampler = LocalSampler(lambda: nullcontext(model), Decoding(**decoding), max_tokens, end_tokens, uses_tree)
+    requests = [
+        Request(prompt, draft=draft) for prompt, draft in zip(prompts, drafts or [()] * len(prompts), strict=True)
+    ]
+    return [each.tokens for each in sampler(requests)]
+
+
+@pytest.mark.parametrize("drafting", [False, True])
+def test_sampling_follows_the_models_own_distribution(drafting):
     model, prompts = tiny_network().eval(), [[3, 7, 8, 9, 4], [3, 7, 30, 4]]
     attention.install(model)
-    config = transformers.GenerationConfig(do_sample=True, temperature=0.7, top_k=3, top_p=1.0, max_new_tokens=2)
     torch.manual_seed(0)
     likeliest = [[int(model(torch.tensor([prompt])).logits[0, -1].argmax()), 5, 6] for prompt in prompts]
-    replies = sampling.sample(model, prompts * 3000, config, set(), guesses=likeliest * 3000 if guessing else None)
+    drafts = likeliest * 3000 if drafting else None
+    replies = sample(model, prompts * 3000, set(), drafts, temperature=0.7, top_k=3, max_tokens=2)
 
     def odds(ids):
         top = (model(torch.tensor([ids])).logits[0, -1] / 0.7).topk(3)
@@ -212,13 +222,14 @@ def test_long_greedy_replies_equal_those_of_generate():
         for ids in prompts
     ]
     attention.install(model)
-    config = transformers.GenerationConfig(do_sample=True, temperature=1.0, top_k=1, top_p=1.0, max_new_tokens=80)
-    assert sampling.sample(model, prompts, config, {2}) == expected and max(map(len, expected)) > 64
+    greedy = {"temperature": 1.0, "top_k": 1, "max_tokens": 80}
+    assert sample(model, prompts, {2}, **greedy) == expected and max(map(len, expected)) > 64
+    assert sample(model, prompts, {2}, uses_tree=False, **greedy) == expected
 
     passes = []
     model.register_forward_hook(lambda *_: passes.append(None))
     right_at_first = [[*reply[:70], 3, 3, 3] for reply in expected]
-    assert sampling.sample(model, prompts, config, {2}, guesses=right_at_first) == expected
+    assert sample(model, prompts, {2}, right_at_first, **greedy) == expected
     assert len(passes) <= 10
 
 
@@ -232,12 +243,8 @@ def test_trl_still_has_the_methods_that_are_overridden():
             "batch_size",
             "compute_entropy",
         ],
-        "_generate_single_turn": ["prompt_ids"],
-        "_generate_and_score_completions": ["inputs"],
-        "_generate": ["prompts"],
         "_prepare_inputs": ["generation_batch"],
         "_compute_loss": ["model", "inputs"],
-        "_calculate_rewards": ["inputs", "prompts", "completions", "completion_ids_list"],
         "_save_checkpoint": ["model", "trial"],
         "_load_from_checkpoint": ["resume_from_checkpoint", "model"],
         "_get_output_dir": ["trial"],
@@ -260,6 +267,19 @@ def test_one_module_holds_every_use_of_the_trainers_private_members():
             if subclasses_a_trainer or reaches_in:
                 users.add(path.name)
     assert users == {"trainers.py"}
+
+
+def test_these_are_all_the_private_members_of_trl_that_are_touched():
+    from trl.generation.vllm_generation import VLLMGeneration
+
+    theirs = (trl.GRPOTrainer, trl.SFTTrainer, transformers.Trainer, transformers.TrainingArguments, VLLMGeneration)
+    private = set(re.findall(r"(?:def |self\.)(_[a-z]\w*)", "".join(map(inspect.getsource, theirs))))
+    ours = "".join(path.read_text() for path in (ROOT / "train" / "trl_adapter").glob("*.py"))
+    assert private.intersection(re.findall(r"(?:def |\.)(_[a-z]\w*)", ours)) == {
+        "_prepare_inputs", "_generate_single_turn", "_get_per_token_logps_and_entropies", "_compute_loss",
+        "_metrics", "_logs", "_save_checkpoint", "_load_from_checkpoint", "_get_output_dir", "_n_gpu",
+        "_init_vllm", "_llm_weights_sleeping", "_last_loaded_step",
+    }  # fmt: skip
 
 
 def test_the_rewards_work_in_a_stock_trainer(tmp_path):

@@ -3,7 +3,6 @@
 import copy
 import json
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 
 import pytest
@@ -11,16 +10,14 @@ import torch
 import trl
 
 from support.commands import SMALL_MODEL, read_lines
-from support.training import STEPS, step_recipe, steps_of, train
+from support.training import STEPS, collector_for, step_recipe, steps_of, train
 from tracegym import rewards
 from tracegym.generators import to_dataset
 from tracegym.models.renderer import Renderer
 from tracegym.models.weights import Base
-from tracegym.train.rollouts.credit import credit_by_step
-from tracegym.train.rollouts.curriculum import Curriculum, CurriculumOptions
 from tracegym.train.rollouts.hints import HintOptions, Hints
-from tracegym.train.rollouts.ladders import read_ladders
-from tracegym.train.rollouts.pipeline import Pipeline
+from tracegym.train.rollouts.judging import Judge
+from tracegym.train.rollouts.step_credit import credit_by_step
 from tracegym.train.trl_adapter.trainers import RolloutTrainer
 
 pytestmark = pytest.mark.slow
@@ -32,24 +29,20 @@ def renderer():
     return Renderer.load(Base(SMALL_MODEL))
 
 
-def pipeline(renderer, weights=None, task=None, **options):
-    weights = weights or {"trace_validity": 1}
-    curriculum = Curriculum(read_ladders([STEPS | {"levels": [3]} | (task or {})]), CurriculumOptions(), 0)
-    return Pipeline(curriculum, renderer, weights, partial(credit_by_step, weights), **options)
-
-
-def group_of(stages, write):
+def group_of(renderer, write, weights=None, reply="lines", **options):
     """The right reply, one that errs in its second step, and one that errs in its first."""
-    questions = stages.draw([0, 0, 0], step=0)
-    problem = questions[0].posed.problem
-    replies = []
-    for wrong in (None, 1, 0):
-        steps = problem.trace()
-        if wrong is not None:
-            steps[wrong] = steps[wrong] | {"to": OTHER_STATE[steps[wrong]["to"]]}
-        text = write(steps, problem.answer)
-        replies.append(stages.renderer.lesson(questions[0].posed.prompt, text).reply[:-1])  # It ends in a line break.
-    return stages.judge(questions, replies, step=0)
+
+    def sample(row, request):
+        example = collector.prompt(0, step=0).example
+        steps = example.problem.trace()
+        if row:
+            steps[2 - row] = steps[2 - row] | {"to": OTHER_STATE[steps[2 - row]["to"]]}
+        text = write(steps, example.problem.answer)
+        return renderer.demonstration(example.prompt, text).reply[:-1]  # It ends in a line break.
+
+    tasks = [STEPS | {"levels": [3], "reply": reply}]
+    collector = collector_for(tasks, renderer, weights or {"trace_validity": 1}, sample, credit="step", **options)
+    return collector.collect(step=0).groups[0]
 
 
 def as_lines(steps, answer):
@@ -60,9 +53,9 @@ def after_thinking(steps, answer):
     return "<think>Let me see.</think>\n" + json.dumps({"reasoning": steps, "final_answer": answer})
 
 
-def runs_of(renderer, rollout, advantages):
+def runs_of(renderer, completion, advantages):
     """The reply's text in pieces, each with the one advantage that its tokens have."""
-    pairs = zip(rollout.attempt.tokens, advantages, strict=True)
+    pairs = zip(completion.tokens, advantages, strict=True)
     return [
         (renderer.text([token for token, _ in run]), pytest.approx(advantage))
         for advantage, run in groupby(pairs, key=lambda pair: pair[1])
@@ -70,10 +63,9 @@ def runs_of(renderer, rollout, advantages):
 
 
 def test_each_lines_tokens_get_its_advantage(renderer):
-    stages = pipeline(renderer)
-    group = group_of(stages, as_lines)
-    right, second_wrong, first_wrong = (rollout.attempt.text.splitlines(keepends=True) for rollout in group)
-    assert [runs_of(renderer, *pair) for pair in zip(group, stages.credit(group), strict=True)] == [
+    group = group_of(renderer, as_lines)
+    right, second_wrong, first_wrong = (completion.text.splitlines(keepends=True) for completion in group.completions)
+    assert [runs_of(renderer, *pair) for pair in zip(group.completions, group.token_advantages, strict=True)] == [
         [(right[0], 1 / 3), (right[1], 1 / 2), ("".join(right[2:]), 0)],
         [(right[0], 1 / 3), (second_wrong[1], -1 / 2), ("".join(second_wrong[2:]), 0)],
         [(first_wrong[0], -2 / 3), ("".join(first_wrong[1:]), 0)],
@@ -81,10 +73,9 @@ def test_each_lines_tokens_get_its_advantage(renderer):
 
 
 def test_json_steps_after_thinking_get_theirs(renderer):
-    stages = pipeline(renderer, task={"reply": "trace"})
-    group = group_of(stages, after_thinking)
-    paid = [rollout.attempt.rewards["trace_validity"] for rollout in group]
-    [thinking, first, second, rest] = runs_of(renderer, group[1], stages.credit(group)[1])
+    group = group_of(renderer, after_thinking, reply="trace")
+    paid = [completion.rewards["trace_validity"] for completion in group.completions]
+    [thinking, first, second, rest] = runs_of(renderer, group.completions[1], group.token_advantages[1])
     assert thinking[0].startswith("<think>Let me see.</think>") and thinking[1] == paid[1] - sum(paid) / 3
     assert [(text.count('"to"'), advantage) for text, advantage in (first, second, rest)] == [
         (1, 1 / 3),
@@ -94,41 +85,40 @@ def test_json_steps_after_thinking_get_theirs(renderer):
 
 
 def test_another_reward_adds_its_advantage_to_every_token(renderer):
-    alone, mixed = pipeline(renderer), pipeline(renderer, {"trace_validity": 2, "accuracy": 3})
-    group = group_of(mixed, as_lines)
-    group[2] = replace(group[2], attempt=replace(group[2].attempt, rewards=group[2].attempt.rewards | {"accuracy": 0}))
-    for of_steps, of_both, of_accuracy in zip(alone.credit(group), mixed.credit(group), (1, 1, -2), strict=True):
+    alone, mixed = (group_of(renderer, as_lines, weights) for weights in (None, {"trace_validity": 2, "accuracy": 3}))
+    *right, last = mixed.completions
+    mixed = replace(mixed, completions=[*right, replace(last, rewards=last.rewards | {"accuracy": 0})])
+    for of_steps, of_both, of_accuracy in zip(alone.token_advantages, credit_by_step(mixed), (1, 1, -2), strict=True):
         assert of_both == pytest.approx([2 * each + of_accuracy for each in of_steps])
 
 
 @pytest.mark.parametrize(("reply", "write"), [("lines", as_lines), ("trace", after_thinking)])
 def test_a_reply_ends_with_its_first_bad_step_and_keeps_its_credit(renderer, reply, write):
-    whole, stopping = (pipeline(renderer, task={"reply": reply}, early_stop=flag) for flag in (False, True))
-    long, short = group_of(whole, write), group_of(stopping, write)
-    assert [(each.attempt.stopped, each.attempt.truncated) for each in short] == [(False, False), *[(True, False)] * 2]
-    assert [each.attempt.rewards for each in short] == [each.attempt.rewards for each in long]
-    for before, after in list(zip(whole.credit(long), stopping.credit(short), strict=True))[1:]:
+    long, short = (group_of(renderer, write, reply=reply, early_stop=flag) for flag in (False, True))
+    assert [(each.stopped, each.truncated) for each in short.completions] == [(False, False), *[(True, False)] * 2]
+    assert [each.rewards for each in short.completions] == [each.rewards for each in long.completions]
+    for before, after in list(zip(long.token_advantages, short.token_advantages, strict=True))[1:]:
         assert after[-1] < 0 and before == after + [0] * (len(before) - len(after))
 
 
 def test_help_comes_where_groups_fail_and_is_withdrawn_when_they_succeed(renderer):
     hints = Hints(HintOptions(), renderer, seed=0)
-    stages = pipeline(renderer, task={"levels": [6]}, hints=hints)
+    collector = collector_for([STEPS | {"levels": [6]}], renderer, {"trace_validity": 1}, hints=hints)
 
     def starts():
-        return [question for question in stages.draw(range(100), step=0) if question.tokens.reply]
+        return [prompt for number in range(100) if (prompt := collector.prompt(number, step=0)).prefill]
 
-    place = stages.draw([0], step=0)[0].place
+    place = collector.prompt(0, step=0).place
     assert not starts()
     for _ in range(40):
         hints.observe(place, [False] * 4, helped=False)
     assert 35 < len(starts()) < 65
-    for question in starts():
-        first_half = question.posed.reference_reply().splitlines(keepends=True)[:3]
-        assert renderer.text(question.tokens.reply) == "".join(first_half)
+    for prompt in starts():
+        first_half = prompt.example.reference_reply().splitlines(keepends=True)[:3]
+        assert renderer.text(prompt.prefill) == "".join(first_half)
     for _ in range(3):
         hints.observe(place, [True] * 4, helped=True)
-    assert {renderer.text(question.tokens.reply).count("\n") for question in starts()} == {1}
+    assert {renderer.text(prompt.prefill).count("\n") for prompt in starts()} == {1}
     for _ in range(40):
         hints.observe(place, [True, False, False, False], helped=False)
     assert not starts()
@@ -167,13 +157,13 @@ def test_a_real_step_has_stock_trls_gradient_for_the_same_advantages(stepping_mo
 
 
 def test_a_stopped_reply_is_not_sampled_further_and_is_not_counted_as_cut_off(stepping_model, tmp_path, monkeypatch):
-    def judge(self, questions, sampled, step, **for_rewards):
-        rollouts = plain_judge(self, questions, sampled, step, **for_rewards)
-        spare.extend(len(tokens) - len(each.attempt.tokens) for tokens, each in zip(sampled, rollouts, strict=True))
-        return rollouts
+    def judge(self, prompts, samples, step, **for_rewards):
+        completions = plain_judge(self, prompts, samples, step, **for_rewards)
+        spare.extend(len(one.tokens) - len(other.tokens) for one, other in zip(samples, completions, strict=True))
+        return completions
 
-    spare, plain_judge = [], Pipeline.judge
-    monkeypatch.setattr(Pipeline, "judge", judge)
+    spare, plain_judge = [], Judge.judge
+    monkeypatch.setattr(Judge, "judge", judge)
     train(step_recipe(stepping_model, tmp_path, mask_truncated_completions=True, eval_steps=4, eval_problems=8))
     assert set(spare) == {0}
     for row in steps_of(tmp_path):

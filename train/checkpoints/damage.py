@@ -11,9 +11,9 @@ from tracegym.core.files import read_json, write_json
 from tracegym.core.runs import RunFolder
 from tracegym.models.probe import PROBE_FILE
 from tracegym.models.weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS
+from tracegym.train.checkpoints.collector_state import OLD_CURRICULUM_FILE, STATE_FILE
 from tracegym.train.monitoring.messages import log
 
-CURRICULUM_FILE = "curriculum.json"
 _CHECKSUMS_FILE = "checksums.json"
 
 
@@ -52,7 +52,7 @@ def _missing_file(checkpoint: Path, run: RunFolder) -> str | None:
     needed = dict.fromkeys([ADAPTER_WEIGHTS, ADAPTER_CONFIG, PROBE_FILE, "trainer_state.json"], 1)
     needed["rng_state*.pth"] = processes
     if not run.is_warm_start:
-        needed[CURRICULUM_FILE] = 1
+        needed[OLD_CURRICULUM_FILE if (checkpoint / OLD_CURRICULUM_FILE).exists() else STATE_FILE] = 1
     if (checkpoint / "latest").exists():  # DeepSpeed's.
         needed |= {"global_step*/*optim_states.pt": processes, "global_step*/*model_states.pt": 1}
     else:

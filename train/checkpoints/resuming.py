@@ -8,8 +8,8 @@ from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState,
 
 from tracegym.train.checkpoints.saving import Checkpoints
 from tracegym.train.checkpoints.stopping import Stopped, StopRequests
+from tracegym.train.monitoring.health import Diverged
 from tracegym.train.monitoring.messages import log
-from tracegym.train.rollouts.divergence import Diverged
 
 
 def train_to_adapter(

@@ -10,24 +10,23 @@ from safetensors import SafetensorError
 from transformers import Trainer
 
 from tracegym.core.errors import UserError
-from tracegym.core.files import publish, read_json, sync, write_json, writing
+from tracegym.core.files import publish, sync, write_json, writing
 from tracegym.core.logs import rewind_log
 from tracegym.core.runs import RunFolder
 from tracegym.models.probe import PROBE_FILE, check_adapter, take_probe
 from tracegym.models.renderer import Renderer
 from tracegym.models.weights import TrainedWeights
-from tracegym.train.checkpoints.damage import CURRICULUM_FILE, write_checksums
-from tracegym.train.rollouts.divergence import Diverged
-from tracegym.train.rollouts.pipeline import Pipeline
-
-_HINTS_FILE = "hints.json"
+from tracegym.train.checkpoints.collector_state import write_state
+from tracegym.train.checkpoints.damage import write_checksums
+from tracegym.train.monitoring.health import Diverged
+from tracegym.train.rollouts.collector import Collector
 
 
 class Checkpoints:
     """One trainer's saves. Every process calls each method."""
 
     def __init__(
-        self, trainer: Trainer, folder: RunFolder, renderer: Renderer, pipeline: Pipeline | None = None
+        self, trainer: Trainer, folder: RunFolder, renderer: Renderer, collector: Collector | None = None
     ) -> None:
         self.folder = folder
         self.keeps_weights = False
@@ -36,18 +35,16 @@ class Checkpoints:
         self._trainer = trainer
         self._accelerator = trainer.accelerator
         self._renderer = renderer
-        self._pipeline = pipeline
+        self._collector = collector
 
     def rewind(self) -> int | None:
-        """Put the folder and the pipeline back to the last checkpoint. Return its step, if there is one."""
+        """Put the folder back to the last checkpoint. Return its step, if there is one."""
         step = max(self.folder.checkpoints(), default=None)
         if self._accelerator.is_main_process:
             shutil.rmtree(self.staging, ignore_errors=True)
             for log in self._logs():
                 rewind_log(log, -1 if step is None else step)
         self._accelerator.wait_for_everyone()
-        if self._pipeline and step is not None:
-            _restore(self._pipeline, self.folder.checkpoint(step))
         return step
 
     @contextmanager
@@ -71,8 +68,8 @@ class Checkpoints:
             raise Diverged("the model's scores are", step)
         self._accelerator.wait_for_everyone()
         if self._accelerator.is_main_process:
-            if self._pipeline:
-                _store(self._pipeline, staged)
+            if self._collector:
+                write_state(staged, self._collector.state_dict())
             check_adapter(staged, self._trainer.model)
             write_json(staged / PROBE_FILE, probe)
             write_checksums(staged)
@@ -113,15 +110,3 @@ class Checkpoints:
         publish(staged, final)
         shutil.rmtree(self.staging)
         return saved.sha256
-
-
-def _store(pipeline: Pipeline, checkpoint: Path) -> None:
-    write_json(checkpoint / CURRICULUM_FILE, pipeline.curriculum.state())
-    if pipeline.hints:
-        write_json(checkpoint / _HINTS_FILE, pipeline.hints.levels)
-
-
-def _restore(pipeline: Pipeline, checkpoint: Path) -> None:
-    pipeline.curriculum.restore(read_json(checkpoint / CURRICULUM_FILE))
-    if pipeline.hints:
-        pipeline.hints.levels = read_json(checkpoint / _HINTS_FILE)

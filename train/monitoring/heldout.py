@@ -13,14 +13,15 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 from tracegym.core.logs import append_log
 from tracegym.core.runs import RunFolder
 from tracegym.generators.table_free import best_policy
+from tracegym.models.renderer import Renderer
 from tracegym.replies.registry import reply_format
 from tracegym.rewards.verdict import VerdictRecord
 from tracegym.train.monitoring.messages import log
-from tracegym.train.monitoring.tally import rates
-from tracegym.train.rollouts.ladders import problems_of
-from tracegym.train.rollouts.pipeline import Pipeline
-from tracegym.train.rollouts.randomness import sampling_aside
-from tracegym.train.rollouts.rollout import Attempt, Place, Question
+from tracegym.train.monitoring.metrics import rates
+from tracegym.train.rollouts.group import Completion, Place, Prompt
+from tracegym.train.rollouts.judging import Judge
+from tracegym.train.rollouts.ladders import Ladder
+from tracegym.train.rollouts.sampling import Sampler, sampling_aside
 
 _SAMPLES_PER_LEVEL = 4
 _TABLE_FREE = "table_free_proved_rate"
@@ -28,7 +29,7 @@ _SHOWN_IN_LOG = ("accuracy", "parse_rate", "proved_rate", _TABLE_FREE)
 _SHOWN_IN_WANDB = ("level", "prompt", "response", "answer", "correct", "valid", "proved", "category", "failure")
 
 
-class Sample(VerdictRecord):
+class SampleRecord(VerdictRecord):
     """A line of `samples.jsonl`."""
 
     step: int
@@ -48,8 +49,9 @@ class Sample(VerdictRecord):
 class HeldOut(TrainerCallback):  # type: ignore[misc]
     def __init__(
         self,
-        pipeline: Pipeline,
-        sample: Callable[[Sequence[Question]], list[list[int]]],
+        ladders: Sequence[Ladder],
+        renderer: Renderer,
+        sampler: Sampler,
         log_row: Callable[[Mapping[str, float]], None],
         *,
         grpo: TrainingArguments,
@@ -58,33 +60,33 @@ class HeldOut(TrainerCallback):  # type: ignore[misc]
     ) -> None:
         """`grpo` says how to sample, in a supervised run too."""
         self._grpo = grpo
-        self._pipeline = pipeline
-        self._sample = sample
+        self._ladders = ladders
+        self._judge = Judge(renderer)  # Replies get no help, and run to their end.
+        self._sampler = sampler
         self._log_row = log_row
         self._problems_per_level = problems_per_level
         self._every = every
 
     @cached_property
-    def _questions(self) -> list[Question]:
+    def _prompts(self) -> list[Prompt]:
         """The same for every run, seed and step."""
-        questions = []
-        for task, ladder in enumerate(self._pipeline.curriculum.ladders):
-            for level, knobs in enumerate(ladder.levels):
-                place = Place(task, level, ladder.level_label(level))
-                stream = problems_of(knobs, split="validation")
-                for index in range(self._problems_per_level):
-                    questions.append(self._pipeline.render(place, stream(index)))
-        return questions
+        prompts = []
+        for task, ladder in enumerate(self._ladders):
+            for number, level in enumerate(ladder.levels):
+                place = Place(task, number, ladder.level_label(number))
+                for example in map(level.examples(split="validation"), range(self._problems_per_level)):
+                    prompts.append(Prompt(place, example, self._judge.renderer.render(example.prompt).prompt, []))
+        return prompts
 
     @cached_property
     def _table_free(self) -> dict[str, float]:
         """The best policy's proved rate at each level that asks for steps, and their mean if all levels have one."""
         by_level = {}
-        starts = range(0, len(self._questions), self._problems_per_level)
+        starts = range(0, len(self._prompts), self._problems_per_level)
         for start in starts:
-            level = self._questions[start : start + self._problems_per_level]
-            wants_steps = reply_format(level[0].posed.reply).has_steps
-            if wants_steps and (best := best_policy([question.posed.problem for question in level])):
+            level = self._prompts[start : start + self._problems_per_level]
+            wants_steps = reply_format(level[0].example.reply).has_steps
+            if wants_steps and (best := best_policy([prompt.example.problem for prompt in level])):
                 by_level[f"{level[0].place.label}/{_TABLE_FREE}"] = best.rate
         if len(by_level) < len(starts):
             return by_level
@@ -107,36 +109,36 @@ class HeldOut(TrainerCallback):  # type: ignore[misc]
         should_log = control.should_log  # Logging our row clears this.
         model.eval()
         with sampling_aside(self._grpo):  # So that evaluating more or less often leaves the training as it was.
-            attempts = self._attempts(args, state.global_step)
-        means = {name: statistics.fmean(values) for name, values in rates(attempts).items()} | self._table_free
+            completions = self._completions(args, state.global_step)
+        means = {name: statistics.fmean(values) for name, values in rates(completions).items()} | self._table_free
         self._log_row({f"eval_{name}": mean for name, mean in means.items()})
         model.train(was_training)
         control.should_log = should_log
         shown = ", ".join(f"{name} {means[name]:.3f}" for name in _SHOWN_IN_LOG if name in means)
         log.info("step %d, held out: %s", state.global_step, shown)
         if state.is_world_process_zero:
-            self._keep_samples(args, state.global_step, attempts)
+            self._keep_samples(args, state.global_step, completions)
 
-    def _attempts(self, args: TrainingArguments, step: int) -> list[Attempt]:
-        """One at each question, in order."""
-        count = len(self._questions)
+    def _completions(self, args: TrainingArguments, step: int) -> list[Completion]:
+        """One for each prompt, in order."""
+        count = len(self._prompts)
         # Every process must sample equally often, so the last round is filled up with repeats.
         filled_count = math.ceil(count / args.world_size) * args.world_size
         own_numbers = range(args.process_index, filled_count, args.world_size)
         batch_size = self._grpo.generation_batch_size // args.world_size
-        numbered: list[tuple[int, Attempt]] = []
+        numbered: list[tuple[int, Completion]] = []
         for start in range(0, len(own_numbers), batch_size):
             numbers = own_numbers[start : start + batch_size]
-            questions = [self._questions[number % count] for number in numbers]
-            rollouts = self._pipeline.judge(questions, self._sample(questions), step)
-            numbered += zip(numbers, (rollout.attempt for rollout in rollouts), strict=True)
+            prompts = [self._prompts[number % count] for number in numbers]
+            samples = self._sampler([self._judge.request(prompt) for prompt in prompts])
+            numbered += zip(numbers, self._judge.judge(prompts, samples, step), strict=True)
         by_number = dict(gather_object(numbered))
         return [by_number[number] for number in range(count)]
 
-    def _keep_samples(self, args: TrainingArguments, step: int, attempts: Sequence[Attempt]) -> None:
+    def _keep_samples(self, args: TrainingArguments, step: int, completions: Sequence[Completion]) -> None:
         samples = [
-            _sample_of(step, question, attempt)
-            for number, (question, attempt) in enumerate(zip(self._questions, attempts, strict=True))
+            _sample_of(step, prompt, completion)
+            for number, (prompt, completion) in enumerate(zip(self._prompts, completions, strict=True))
             if number % self._problems_per_level < _SAMPLES_PER_LEVEL
         ]
         append_log(RunFolder(args.output_dir).samples, samples)
@@ -148,18 +150,18 @@ class HeldOut(TrainerCallback):  # type: ignore[misc]
             wandb.log({"eval/samples": table, "train/global_step": step})
 
 
-def _sample_of(step: int, question: Question, attempt: Attempt) -> Sample:
-    return Sample(
+def _sample_of(step: int, prompt: Prompt, completion: Completion) -> SampleRecord:
+    return SampleRecord(
         step=step,
-        level=question.place.label,
-        id=question.posed.id,
-        prompt=question.posed.prompt,
-        response=attempt.text,
-        answer=question.posed.problem.answer,
-        truncated=attempt.truncated,
-        task=question.posed.task,
-        problem=question.posed.problem.data(),
-        reply=question.posed.reply,
-        finish_reason="length" if attempt.truncated else "stop",
-        **attempt.verdict.record(),
+        level=prompt.place.label,
+        id=prompt.example.id,
+        prompt=prompt.example.prompt,
+        response=completion.text,
+        answer=prompt.example.problem.answer,
+        truncated=completion.truncated,
+        task=prompt.example.task,
+        problem=prompt.example.problem.data(),
+        reply=prompt.example.reply,
+        finish_reason="length" if completion.truncated else "stop",
+        **completion.verdict.record(),
     )

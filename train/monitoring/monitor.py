@@ -24,10 +24,10 @@ _SHOWN = ("loss", "reward", "accuracy", "parse_rate", "proved_rate")
 
 
 class Monitor(TrainerCallback):  # type: ignore[misc]
-    def __init__(self, folder: RunFolder, stage: str) -> None:
+    def __init__(self, folder: RunFolder, stage: str, health: Health | None = None) -> None:
         self._folder = folder
         self._stage = stage
-        self._health = Health()
+        self._health = health or Health()
 
     def attach(self, trainer: Trainer) -> None:
         """Take the place of the callbacks that print every row to standard output."""
@@ -57,8 +57,7 @@ class Monitor(TrainerCallback):  # type: ignore[misc]
         logs: Mapping[str, Any],
         **_: object,
     ) -> None:
-        is_closing_summary = "train_runtime" in logs
-        if is_closing_summary or not state.is_world_process_zero:
+        if "train_runtime" in logs:  # The closing summary.
             return
         row = {"step": state.global_step}
         row |= {name: _null_if_not_finite(value) for name, value in logs.items() if name != "epoch"}
@@ -68,7 +67,8 @@ class Monitor(TrainerCallback):  # type: ignore[misc]
             for warning in self._health.warnings(row):
                 row.setdefault("warnings", []).append(warning)
                 log.warning("step %d: %s.", state.global_step, warning)
-        append_log(self._folder.metrics, [row])
+        if state.is_world_process_zero:
+            append_log(self._folder.metrics, [row])
 
     def on_train_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object) -> None:
         self._bar.close()

@@ -7,7 +7,7 @@ from tracegym.models.loading import context_length, load_architecture
 from tracegym.models.renderer import Renderer
 from tracegym.train.config import Config
 from tracegym.train.monitoring.messages import log
-from tracegym.train.rollouts.ladders import Level, problems_of
+from tracegym.train.rollouts.ladders import Level
 
 _DRAWS = 32
 
@@ -22,25 +22,25 @@ def check_lengths(config: Config, renderer: Renderer) -> int:
         ladders += config.warm_start_ladders()
     _check_something_to_teach(config)
     return max(
-        _check_level(ladder.level_label(level), task, renderer, limits, config.grpo["max_completion_length"])
+        _check_level(ladder.level_label(number), level, renderer, limits, config.grpo["max_completion_length"])
         for ladder in ladders
-        for level, task in enumerate(ladder.levels)
+        for number, level in enumerate(ladder.levels)
     )
 
 
 def _check_something_to_teach(config: Config) -> None:
     taught = config.warm_start_ladders() if config.warm_start else []
     for ladder in [*taught, *(config.ladders if config.own.method == "sft" else [])]:
-        if not all(problems_of(level)(0).reference_reply() for level in ladder.levels):
+        if not all(level.examples()(0).reference_reply() for level in ladder.levels):
             raise UserError(f"{ladder.label} has a scorer but no gold answers, so only GRPO can train on it")
 
 
 def _check_level(
-    label: str, task: Level, renderer: Renderer, limits: Mapping[str, int | None], reply_limit: int
+    label: str, level: Level, renderer: Renderer, limits: Mapping[str, int | None], reply_limit: int
 ) -> int:
-    problems = list(map(problems_of(task), range(_DRAWS)))
+    problems = list(map(level.examples(), range(_DRAWS)))
     problems[0].problem.read_answer(problems[0].problem.answer)  # A family that cannot is refused now.
-    rendered = [renderer.render(posed.prompt, posed.reference_reply()) for posed in problems]
+    rendered = [renderer.render(example.prompt, example.reference_reply()) for example in problems]
     lengths = sorted(len(each.prompt) for each in rendered)
     expected = 2 * lengths[-1] - lengths[_DRAWS // 2]  # A long run will draw beyond the longest of these few.
     for name, limit in limits.items():

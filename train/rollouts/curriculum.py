@@ -7,9 +7,9 @@ from typing import Literal, TypedDict
 from tracegym.core.errors import UserError
 from tracegym.core.options import check_fields, knob
 from tracegym.generators.mixture import choose
-from tracegym.generators.stream import Posed
-from tracegym.train.rollouts.ladders import Ladder, problems_of
-from tracegym.train.rollouts.rollout import Place
+from tracegym.generators.stream import Example
+from tracegym.train.rollouts.group import Group, Place
+from tracegym.train.rollouts.ladders import Ladder
 
 Outcome = Literal["mixed", "easy", "hard"]
 _NEARLY_FULL_REWARD = 0.9
@@ -32,15 +32,15 @@ class CurriculumOptions:
             raise UserError(f"{self.kind} needs a task with levels, as in {{task: dfa, levels: [4, 8, 16]}}")
 
 
-def outcome(rewards: Sequence[float], solved: Sequence[bool]) -> Outcome:
+def outcome(group: Group, reward: str, solved: Sequence[bool]) -> Outcome:
     """Classify a group by its main reward.
 
-    A flat group is easy if it was paid or solved. So under one_minus_accuracy a model that is always
+    A flat group is easy if it got that reward or was solved. So under one_minus_accuracy a model that is always
     right moves to where it errs, and one that is always wrong has mastered the level and moves up too.
     """
-    if max(rewards) != min(rewards):
+    if group.has_signal(reward):
         return "mixed"
-    return "easy" if rewards[0] > _NEARLY_FULL_REWARD or all(solved) else "hard"
+    return "easy" if group.completions[0].rewards[reward] > _NEARLY_FULL_REWARD or all(solved) else "hard"
 
 
 class Standing(TypedDict):
@@ -52,46 +52,40 @@ class Standing(TypedDict):
     hard: int
 
 
-class CurriculumState(TypedDict):
-    """The record in a checkpoint's `curriculum.json`."""
-
-    tasks: list[Standing]
-
-
 def _fresh_standing(level: int) -> Standing:
     return Standing(level=level, mixed=0, easy=0, hard=0)
 
 
 class Curriculum:
-    """Every process holds one and shows it all groups in the same order, so they stay alike."""
-
     def __init__(self, ladders: Sequence[Ladder], options: CurriculumOptions, seed: int) -> None:
         self.ladders = ladders
         self._options = options
         self._seed = seed
-        self._streams = [[problems_of(task, seed) for task in ladder.levels] for ladder in ladders]
-        self._standings = [_fresh_standing(0) for _ in ladders]
+        self._streams = [[level.examples(seed) for level in ladder.levels] for ladder in ladders]
+        self.standings = [_fresh_standing(0) for _ in ladders]
 
     def level(self, task: int, step: int) -> int | None:
         """The task's level at this step, or None if it draws from all of them."""
         if self._options.kind == "schedule":
             return min(step // self._options.steps, self._top_level(task))
         if self._options.kind == "adaptive":
-            return self._standings[task]["level"]
+            return self.standings[task]["level"]
         return None
 
-    def draw(self, number: int, step: int) -> tuple[Place, Posed]:
+    def draw(self, number: int, step: int) -> tuple[Place, Example]:
         """The run's problem of this number."""
         task, any_level = self._chosen(number)
         level = self.level(task, step)
-        place = self._place(task, any_level if level is None else level)
+        level = any_level if level is None else level
+        place = Place(task, level, self.ladders[task].level_label(level))
         return place, self.problem_at(place, number)
 
-    def possible_places(self, number: int) -> list[Place]:
-        """Where the problem of this number can come from, however training goes."""
+    def question_keys(self, number: int) -> set[str]:
+        """Of all that the problem of this number can be, however training goes."""
         task, any_level = self._chosen(number)
-        levels = [any_level] if self._options.kind == "fixed" else range(len(self._streams[task]))
-        return [self._place(task, level) for level in levels]
+        levels = self.ladders[task].levels
+        possible = [levels[any_level]] if self._options.kind == "fixed" else levels
+        return {key for level in possible if (key := level.question_key(self._seed, number))}
 
     def _chosen(self, number: int) -> tuple[int, int]:
         """The task, and the level if all are drawn from."""
@@ -99,14 +93,11 @@ class Curriculum:
         task = choose([ladder.weight for ladder in self.ladders], self._seed, "task", pair)
         return task, choose([1] * len(self._streams[task]), self._seed, "level", pair)
 
-    def _place(self, task: int, level: int) -> Place:
-        return Place(task, level, self.ladders[task].level_label(level))
-
-    def problem_at(self, place: Place, number: int) -> Posed:
+    def problem_at(self, place: Place, number: int) -> Example:
         return self._streams[place.task][place.level](number)
 
     def observe(self, task: int, level: int, result: Outcome) -> None:
-        standing = self._standings[task]
+        standing = self.standings[task]
         if self._options.kind != "adaptive" or level != standing["level"]:
             return
         standing[result] += 1
@@ -114,13 +105,7 @@ class Curriculum:
             return
         if standing["mixed"] < self._options.mixed * self._options.window:
             level += 1 if standing["easy"] >= standing["hard"] else -1
-        self._standings[task] = _fresh_standing(min(max(level, 0), self._top_level(task)))
-
-    def state(self) -> CurriculumState:
-        return CurriculumState(tasks=[standing.copy() for standing in self._standings])
-
-    def restore(self, state: CurriculumState) -> None:
-        self._standings = [_fresh_standing(0) | standing for standing in state["tasks"]]
+        self.standings[task] = _fresh_standing(min(max(level, 0), self._top_level(task)))
 
     def _top_level(self, task: int) -> int:
         return len(self._streams[task]) - 1

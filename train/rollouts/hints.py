@@ -6,11 +6,11 @@ from typing import TypedDict
 
 from tracegym.core.options import check_fields, knob
 from tracegym.generators.mixture import choose
-from tracegym.generators.stream import Posed
+from tracegym.generators.stream import Example
 from tracegym.models.renderer import Renderer
 from tracegym.replies.registry import reply_format
-from tracegym.rewards.marks import end_of_step
-from tracegym.train.rollouts.rollout import Place
+from tracegym.rewards.step_credit import end_of_step
+from tracegym.train.rollouts.group import Place
 
 _FIRST_REVEALED = 0.5
 _LEAST_NEED = 0.05  # Below this, help is withdrawn altogether.
@@ -28,7 +28,7 @@ class HintOptions:
 
 
 class Help(TypedDict):
-    """One level's state. A checkpoint's `hints.json` has one for each level that has been seen, by its label."""
+    """One level's state."""
 
     need: float
     """A running mean of how often every reply of an unhelped group fails."""
@@ -37,15 +37,14 @@ class Help(TypedDict):
 
 
 class Hints:
-    """Every process holds one and shows it all groups in the same order, so they stay alike."""
-
     def __init__(self, options: HintOptions, renderer: Renderer, seed: int) -> None:
         self._options = options
         self._renderer = renderer
         self._seed = seed
         self.levels: dict[str, Help] = {}
+        """Those that have been seen, by their labels."""
 
-    def start(self, number: int, place: Place, posed: Posed) -> list[int]:
+    def prefill(self, number: int, place: Place, example: Example) -> list[int]:
         """The tokens that the replies to the run's problem of this number are given. Mostly there are none."""
         level = self._level(place)
         if level["need"] < _LEAST_NEED:
@@ -53,7 +52,7 @@ class Hints:
         chance = self._options.share * level["need"]
         if choose([chance, 1 - chance], self._seed, "hint", number) == 1:
             return []
-        return _first_steps(self._renderer, posed, level["revealed"])
+        return _first_steps(self._renderer, example, level["revealed"])
 
     def observe(self, place: Place, solved: Sequence[bool], *, helped: bool) -> None:
         """More is revealed while helped groups still fail, and less once most of their replies succeed."""
@@ -70,14 +69,14 @@ class Hints:
         return self.levels.setdefault(place.label, Help(need=0.0, revealed=_FIRST_REVEALED))
 
 
-def _first_steps(renderer: Renderer, posed: Posed, share: float) -> list[int]:
+def _first_steps(renderer: Renderer, example: Example, share: float) -> list[int]:
     """At least one step, and never the last. The cut is between the whole reply's tokens, where a model would be."""
-    lesson = renderer.lesson(posed.prompt, posed.reference_reply())
-    text = renderer.text(lesson.reply)
-    spans = reply_format(posed.reply).parse(posed.problem, text).spans.steps
+    shown = renderer.demonstration(example.prompt, example.reference_reply())
+    text = renderer.text(shown.reply)
+    spans = reply_format(example.reply).parse(example.problem, text).spans.steps
     if len(spans) < 2:
         return []
     count = min(max(round(share * len(spans)), 1), len(spans) - 1)
     limit = end_of_step(text, spans[count - 1])
-    ends = [end for _, end in renderer.offsets(lesson.reply)]
-    return [token for token, end in zip(lesson.reply, ends, strict=True) if end <= limit]
+    ends = [end for _, end in renderer.offsets(shown.reply)]
+    return [token for token, end in zip(shown.reply, ends, strict=True) if end <= limit]

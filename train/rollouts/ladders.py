@@ -1,20 +1,71 @@
-"""A config's `tasks`: each entry is a ladder, which is one family at one or more levels."""
+"""A config's `tasks`: each entry is a ladder, which is one family or one dataset at one or more levels."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from tracegym.core.errors import UserError, located
 from tracegym.core.options import convert, non_defaults
 from tracegym.generators.mixture import read_part, read_weight
 from tracegym.generators.registry import task_class, task_name
-from tracegym.generators.stream import Posed, Stream, pose
+from tracegym.generators.stream import Example, Stream, example_at
 from tracegym.generators.task import Task
-from tracegym.train.rollouts.borrowed import Borrowed, borrow, is_borrowed
+from tracegym.train.rollouts.dataset_tasks import is_dataset, read_dataset_level
 
 Knobs = dict[str, Any]
-Level = Task | Borrowed
+
+
+class Level(Protocol):
+    """All that training knows of where its problems come from."""
+
+    @property
+    def reply(self) -> str:
+        """The name of the reply format."""
+
+    @property
+    def can_be_held_out(self) -> bool: ...
+
+    def examples(self, seed: int = 0, split: str = "train") -> Callable[[int], Example]:
+        """An endless stream, as a function of the problem's number."""
+
+    def settings(self) -> Knobs: ...
+
+    def why_no_proofs(self) -> str | None: ...
+
+    def sha256(self) -> str | None:
+        """Of the file that holds its items, if there is one."""
+
+    def question_key(self, seed: int, number: int) -> str | None:
+        """By which an evaluation would know this training problem, if a test could hold it."""
+
+
+@dataclass(frozen=True)
+class GeneratedLevel:
+    task: Task
+    can_be_held_out = True
+
+    @property
+    def reply(self) -> str:
+        return self.task.reply
+
+    def examples(self, seed: int = 0, split: str = "train") -> Callable[[int], Example]:
+        return partial(example_at, Stream(self.task, seed, split))
+
+    def settings(self) -> Knobs:
+        return {"task": task_name(self.task), **non_defaults(self.task)}
+
+    def why_no_proofs(self) -> str | None:
+        if self.task.provable():
+            return None
+        return "a question that the facts leave open has no proof; set the task's open to 0"
+
+    def sha256(self) -> None:
+        return None
+
+    def question_key(self, seed: int, number: int) -> None:
+        """The splits never meet."""
+        return
 
 
 @dataclass(frozen=True)
@@ -32,29 +83,18 @@ class Ladder:
 
     def settings(self) -> Knobs:
         """The entry in one spelling, whichever way the config wrote it."""
-        entry: Knobs = {"task": _settings_of(self.levels[0])["task"]}
+        entry: Knobs = {"task": self.levels[0].settings()["task"]}
         if self.weight != 1:
             entry["weight"] = self.weight
         if len(self.levels) == 1:
-            return entry | _settings_of(self.levels[0])
-        levels = [_settings_of(task) | knobs for task, knobs in zip(self.levels, self.knobs, strict=True)]
+            return entry | self.levels[0].settings()
+        levels = [level.settings() | knobs for level, knobs in zip(self.levels, self.knobs, strict=True)]
         shared = {
             name: value
             for name, value in levels[0].items()
             if all(name in level and level[name] == value for level in levels)
         }
         return entry | shared | {"levels": [_without(level, *shared) for level in levels]}
-
-
-def _settings_of(level: Level) -> Knobs:
-    return level.settings() if isinstance(level, Borrowed) else {"task": task_name(level), **non_defaults(level)}
-
-
-def problems_of(level: Level, seed: int = 0, split: str = "train") -> Callable[[int], Posed]:
-    """An endless stream, as a function of the problem's number."""
-    if isinstance(level, Borrowed):
-        return partial(level.pose, seed, split)
-    return partial(pose, Stream(level, seed, split))
 
 
 def read_ladders(entries: Sequence[Mapping[str, Any]]) -> list[Ladder]:
@@ -71,26 +111,26 @@ def _read_ladder(entry: Mapping[str, Any]) -> Ladder:
     with located("levels"):
         levels = convert(entry.get("levels") or [{}], list)
     shared = _without(entry, "levels")
-    ladder = _borrowed_ladder(shared, levels) if is_borrowed(name) else _own_ladder(name, shared, levels)
+    ladder = _dataset_ladder(shared, levels) if is_dataset(name) else _generated_ladder(name, shared, levels)
     if any(ladder.knobs.count(level) > 1 for level in ladder.knobs):
         raise UserError(f"{name}: two of its levels are the same")
     return ladder
 
 
-def _own_ladder(name: str, shared: Knobs, given: Sequence[object]) -> Ladder:
+def _generated_ladder(name: str, shared: Knobs, given: Sequence[object]) -> Ladder:
     scale = task_class(name).scale
     levels = [level if isinstance(level, dict) else {scale: level} for level in given]
     parts = [read_part(shared | level) for level in levels]
     varied = list(dict.fromkeys(knob for level in levels for knob in level)) or [scale]
     knobs = [{knob: getattr(part.task, knob) for knob in varied} for part in parts]
-    return Ladder(name.rpartition(":")[2], parts[0].weight, [part.task for part in parts], knobs)
+    return Ladder(name.rpartition(":")[2], parts[0].weight, [GeneratedLevel(part.task) for part in parts], knobs)
 
 
-def _borrowed_ladder(shared: Knobs, given: Sequence[object]) -> Ladder:
+def _dataset_ladder(shared: Knobs, given: Sequence[object]) -> Ladder:
     with located("levels"):
         levels = [convert(level, dict) for level in given]
-    borrowed = [borrow(_without(shared, "weight") | level) for level in levels]
-    return Ladder(borrowed[0].benchmark.title(), read_weight(shared), list(borrowed), levels)
+    datasets = [read_dataset_level(_without(shared, "weight") | level) for level in levels]
+    return Ladder(datasets[0].benchmark.title(), read_weight(shared), list(datasets), levels)
 
 
 def _without(knobs: Mapping[str, Any], *names: str) -> Knobs:

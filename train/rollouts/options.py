@@ -1,14 +1,16 @@
-"""The keys of a config that shape rollouts, and the rewards that each of them needs."""
+"""The keys of a config that shape rollouts: the rewards, and those that need certain rewards."""
 
 from collections.abc import Mapping, Sequence
 
-from tracegym.core.errors import UserError
+from tracegym.core.errors import UserError, located, unknown
 from tracegym.core.inputs import tidy_keys
 from tracegym.core.options import build, convert
 from tracegym.replies.registry import reply_format
-from tracegym.train.rollouts.credit import STEP_REWARD
+from tracegym.rewards.custom import CustomReward, is_custom, load_reward
+from tracegym.rewards.scores import NEED_PROOFS, SCORES
 from tracegym.train.rollouts.hints import HintOptions
 from tracegym.train.rollouts.ladders import Ladder
+from tracegym.train.rollouts.step_credit import STEP_REWARD
 
 OFF = (None, False, "false", "none", "null")
 ON = (True, "true")
@@ -20,6 +22,47 @@ _NEEDED_BY_STEP_CREDIT = {
     "importance_sampling_level": "token",
 }
 STEP_CREDIT_DEFAULTS = {"scale_rewards": "none", "vllm_importance_sampling_mode": "token_truncate"}
+
+
+def read_weights(given: object, ladders: Sequence[Ladder]) -> dict[str, float]:
+    """By the name of each reward."""
+    is_a_mapping = isinstance(given, dict) or (isinstance(given, str) and "{" in given)
+    listed = convert(given, dict) if is_a_mapping else dict.fromkeys(convert(given, list[str]), 1)
+    weights = {}
+    for spelt, weight in listed.items():
+        name = str(spelt).strip()
+        if not is_custom(name):
+            name = name.lower()
+            if name not in SCORES:
+                raise unknown("reward", name, SCORES)
+        with located(name):
+            weights[name] = convert(weight, float)
+            if name in NEED_PROOFS:
+                _check_proofs_are_possible(ladders)
+    if not any(weight > 0 for weight in weights.values()):
+        raise UserError("name at least one reward with a weight above 0")
+    return weights
+
+
+def load_custom(weights: Mapping[str, float]) -> list[CustomReward]:
+    loaded = []
+    for name in filter(is_custom, weights):
+        with located(name):
+            loaded.append(load_reward(name))
+    return loaded
+
+
+def main_reward(weights: Mapping[str, float]) -> str:
+    return max(weights, key=lambda name: weights[name])
+
+
+def _check_proofs_are_possible(ladders: Sequence[Ladder]) -> None:
+    levels = [level for ladder in ladders for level in ladder.levels]
+    for level in levels:
+        if reason := level.why_no_proofs():
+            raise UserError(reason)
+    if all(level.reply == "answer" for level in levels):
+        raise UserError("an answer-only reply has no steps to pay for; set the task's reply to trace or lines")
 
 
 def check_step_credit(rewards: Mapping[str, float], grpo: Mapping[str, object]) -> None:
@@ -45,9 +88,8 @@ def read_early_stop(given: bool | None, credit: str, rewards: Mapping[str, float
 def read_hints(given: object, rewards: Mapping[str, float], ladders: Sequence[Ladder]) -> HintOptions | None:
     if given in OFF:
         return None
-    main_reward = max(rewards, key=lambda name: rewards[name])
-    if main_reward not in _REWARDS_FOR_BEING_RIGHT:
-        raise UserError(f"a part of the proof is no help in earning {main_reward}; set hints to false")
-    if not any(reply_format(task.reply).has_steps for ladder in ladders for task in ladder.levels):
+    if main_reward(rewards) not in _REWARDS_FOR_BEING_RIGHT:
+        raise UserError(f"a part of the proof is no help in earning {main_reward(rewards)}; set hints to false")
+    if not any(reply_format(level.reply).has_steps for ladder in ladders for level in ladder.levels):
         raise UserError("an answer-only reply has no steps to give; set the task's reply to lines or trace")
     return build(HintOptions, {} if given in ON else tidy_keys(convert(given, dict)))

@@ -1,91 +1,100 @@
-"""Sample replies, computing each prompt once, and each reply prefix once for as long as rows agree on it."""
+"""What a sampler is, our own, and the random numbers that sampling draws on."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+import random
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Protocol
 
+import numpy as np
 import torch
 import transformers
-from torch import Tensor
 
-from tracegym.models.decoder import Decoder, Stem
-from tracegym.train.rollouts.divergence import NotFinite
+from tracegym.models import cpu_layers
+from tracegym.models.cached_decoder import CachedDecoder, Prefix
+from tracegym.models.decoder import Decoder, PrefixCache
+from tracegym.models.sampling import Decoding, decode
 
-Stop = Callable[[int, list[int]], bool]
-"""Whether the row of this number should end with the reply that it has so far."""
-
-_MOST_GUESSED = 512  # Each guessed token has logits over the whole vocabulary, and all are held at once.
+_MOST_DRAFTED = 512  # Each draft token has logits over the whole vocabulary, and all are held at once.
 
 
-@torch.no_grad()
-def sample(
-    model: transformers.PreTrainedModel,
-    prompts: Sequence[Sequence[int]],
-    config: transformers.GenerationConfig,
-    end_tokens: Collection[int],
-    stop: Stop | None = None,
-    guesses: Sequence[Sequence[int]] | None = None,
-) -> list[list[int]]:
-    """One reply for each prompt, drawn as `config` says. A reply keeps its end token.
+@dataclass(frozen=True)
+class Request:
+    """A sampler may ignore `stop` and `draft`, which only save time."""
 
-    Guesses at the replies only save time: a row that draws its guess's next token finds the logits after it ready.
-    """
-    filters = _filters(config)
-    stem = Stem.compute(model, os.path.commonprefix([tuple(prompt[:-1]) for prompt in prompts]))
-    longest_guess = min(config.max_new_tokens - 1, _MOST_GUESSED // len(set(map(tuple, prompts))))
-    decoder = Decoder(model, prompts, stem, [guess[:longest_guess] for guess in guesses or ()])
-    replies: list[list[int]] = [[] for _ in prompts]
-    branch_of_row = dict(enumerate(decoder.first_branches))  # Of the rows that are still being sampled.
-    waiting: dict[int, tuple[int, int]] = {}  # The branch and the new token of each row that needs the model.
-    while branch_of_row:
-        drawing = branch_of_row
-        branch_of_row = {}
-        tokens = _draw(decoder.logits, list(drawing.values()), filters)
-        for (row, branch), token in zip(drawing.items(), tokens, strict=True):
-            reply = replies[row]
-            reply.append(token)
-            if token in end_tokens or len(reply) == config.max_new_tokens or (stop and stop(row, reply)):
-                continue
-            if (branch, token) in decoder.guessed:
-                branch_of_row[row] = decoder.guessed[branch, token]
-            else:
-                waiting[row] = (branch, token)
-        if waiting and not branch_of_row:
-            branch_of_row = _advance(decoder, waiting)
-            waiting = {}
-    return replies
+    tokens: Sequence[int]
+    stop: Callable[[list[int]], bool] | None = None
+    """Whether the reply may end with the tokens that have been sampled so far."""
+    draft: Sequence[int] = ()
+    """A likely reply."""
 
 
-def _advance(decoder: Decoder, waiting: Mapping[int, tuple[int, int]]) -> dict[int, int]:
-    """Run each distinct pair of a branch and a token, and give each row its new branch."""
-    numbers = {pair: number for number, pair in enumerate(dict.fromkeys(waiting.values()))}
-    decoder.advance([parent for parent, _ in numbers], [token for _, token in numbers])
-    return {row: numbers[pair] for row, pair in waiting.items()}
+@dataclass(frozen=True)
+class Sample:
+    """What a sampler wrote, with its end token. Only vLLM gives more than the tokens."""
+
+    tokens: list[int]
+    log_probs: list[float] | None = None
+    candidates: list[list[int]] | None = None
+    """For each token, those that top-p and top-k left to choose from."""
 
 
-def _filters(config: transformers.GenerationConfig) -> transformers.LogitsProcessorList:
-    """The filters that `generate` would apply, in its order."""
-    filters = transformers.LogitsProcessorList([transformers.TemperatureLogitsWarper(float(config.temperature))])
-    if config.top_k:
-        filters.append(transformers.TopKLogitsWarper(config.top_k))
-    if config.top_p < 1:
-        filters.append(transformers.TopPLogitsWarper(config.top_p))
-    if config.min_p:
-        filters.append(transformers.MinPLogitsWarper(config.min_p))
-    return filters
+class Sampler(Protocol):
+    def __call__(self, requests: Sequence[Request], repeats: int = 1) -> list[Sample]:
+        """Every process calls it. `repeats` tells a server that each run of so many requests is one."""
 
 
-def _draw(logits: Tensor, branches: list[int], filters: transformers.LogitsProcessorList) -> list[int]:
-    """An independent token for each row, from its branch's distribution.
+@dataclass(frozen=True)
+class LocalSampler:
+    """It samples from the very model that is trained."""
 
-    The inverse of the cumulative sum takes one random number a row, where `multinomial` takes one for
-    every token of the vocabulary.
-    """
-    if logits.device.type == "mps":  # It has no float64, without which the sum would lose the rarest tokens.
-        logits = logits.cpu()
-    distinct, of_row = torch.unique(torch.tensor(branches, device=logits.device), return_inverse=True)
-    totals = filters(None, logits[distinct].float()).softmax(dim=-1).cumsum(dim=-1, dtype=torch.float64)
-    if not totals[:, -1].isfinite().all():
-        raise NotFinite
-    points = torch.rand(len(branches), dtype=torch.float64, device=totals.device) * totals[:, -1:]
-    in_each_branch = torch.searchsorted(totals, points, right=True).clamp(max=totals.size(1) - 1)
-    return list(in_each_branch[of_row, range(len(branches))].tolist())
+    model: Callable[[], AbstractContextManager[transformers.PreTrainedModel]]
+    """Makes the model ready to sample from."""
+    decoding: Decoding
+    max_tokens: int
+    end_tokens: Collection[int]
+    uses_tree: bool = True
+
+    @torch.no_grad()
+    def __call__(self, requests: Sequence[Request], repeats: int = 1) -> list[Sample]:
+        def is_done(row: int, reply: list[int]) -> bool:
+            stop = requests[row].stop
+            return reply[-1] in self.end_tokens or len(reply) == self.max_tokens or bool(stop and stop(reply))
+
+        def uniforms(rows: list[int]) -> list[float]:
+            return torch.rand(len(rows), dtype=torch.float64).tolist()
+
+        with self.model() as model, cpu_layers.decoding(model):
+            replies = dict(decode(self._decoder(model, requests), self.decoding, uniforms, is_done))
+        return [Sample(replies[row]) for row in range(len(requests))]
+
+    def _decoder(self, model: transformers.PreTrainedModel, requests: Sequence[Request]) -> Decoder | CachedDecoder:
+        prompts = [tuple(request.tokens) for request in requests]
+        if not self.uses_tree:
+            return CachedDecoder(model, prompts, Prefix(), pad_token=min(self.end_tokens))
+        prefix = PrefixCache.compute(model, os.path.commonprefix([prompt[:-1] for prompt in prompts]))
+        longest_draft = min(self.max_tokens - 1, _MOST_DRAFTED // len(set(prompts)))
+        return Decoder(model, prompts, prefix, [request.draft[:longest_draft] for request in requests])
+
+
+def seed_sampling(args: transformers.TrainingArguments) -> None:
+    """Each process gets its own numbers, except those that hold parts of one vLLM model, which must draw alike."""
+    shares_a_model = args.use_vllm and args.vllm_mode == "colocate"
+    sampler = args.process_index // (args.vllm_tensor_parallel_size if shares_a_model else 1)
+    transformers.set_seed((args.seed + sampler) % 2**32)
+
+
+@contextmanager
+def sampling_aside(args: transformers.TrainingArguments) -> Iterator[None]:
+    """Sample with numbers that are the same each time, and leave those of training as they were."""
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()  # vLLM seeds each request from NumPy's.
+    on_cpu = args.device.type == "cpu"
+    with torch.random.fork_rng([] if on_cpu else [args.device], device_type="cuda" if on_cpu else args.device.type):
+        seed_sampling(args)
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)

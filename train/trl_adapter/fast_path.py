@@ -1,7 +1,5 @@
 """Where the shared-prompt path gives exactly TRL's numbers. Each function gives the reason against it, or None."""
 
-from collections.abc import Mapping
-
 import torch
 import transformers
 import trl
@@ -9,48 +7,42 @@ import trl
 from tracegym.models.tree import why_no_tree
 from tracegym.train.monitoring.messages import log
 
-_BALANCING_LOSS = "the experts' balancing loss counts a prompt once for each reply; router_aux_loss_coef: 0 drops it"
-
 
 def why_stock_loss(trainer: trl.GRPOTrainer | trl.SFTTrainer, shared_prompt: bool) -> str | None:
     config = trainer.model.config
-    attention = config._attn_implementation
-    against_a_tree = why_no_tree(config)
-    is_rewritten = trainer.is_fsdp_enabled or trainer.args.torch_compile
-    return _first_that_holds(
-        {
-            "shared_prompt is false": not shared_prompt,
-            str(against_a_tree): against_a_tree,
-            f"the attention implementation is {attention}, not sdpa": attention != "sdpa",
-            _BALANCING_LOSS: trainer.aux_loss_enabled,
-            "dropout needs a different mask for each reply": _is_noisy(trainer),
-            "it has not been shown exact under FSDP or torch.compile": is_rewritten,
-        }
-    )
+    if not shared_prompt:
+        return "shared_prompt is false"
+    if reason := why_no_tree(config):
+        return reason
+    if config._attn_implementation != "sdpa":
+        return f"the attention implementation is {config._attn_implementation}, not sdpa"
+    if trainer.aux_loss_enabled:
+        return "the experts' balancing loss counts a prompt once for each reply; router_aux_loss_coef: 0 drops it"
+    if _is_noisy(trainer):
+        return "dropout needs a different mask for each reply"
+    if trainer.is_fsdp_enabled or trainer.args.torch_compile:
+        return "it has not been shown exact under FSDP or torch.compile"
+    return None
 
 
-def why_stock_sampling(args: trl.GRPOConfig, *, zero3: bool) -> str | None:
-    return _first_that_holds(
-        {
-            "vLLM samples": args.use_vllm,
-            "repetition_penalty is set": args.repetition_penalty != 1,
-            "ds3_gather_for_generation is false": zero3 and not args.ds3_gather_for_generation,
-            "generation_kwargs is set": args.generation_kwargs,
-            "cache_implementation is set": args.cache_implementation,
-            "use_transformers_continuous_batching is set": args.use_transformers_continuous_batching,
-        }
-    )
+def why_stock_sampling(args: trl.GRPOConfig) -> str | None:
+    if args.use_vllm:
+        return "vLLM samples"
+    if args.repetition_penalty != 1:
+        return "repetition_penalty is set"
+    if transformers.integrations.is_deepspeed_zero3_enabled() and not args.ds3_gather_for_generation:
+        return "ds3_gather_for_generation is false"
+    others = ("generation_kwargs", "cache_implementation", "use_transformers_continuous_batching")
+    return next((f"{name} is set" for name in others if getattr(args, name)), None)
 
 
-def why_every_group(args: trl.GRPOConfig, *, entropy_bonus: bool) -> str | None:
+def why_every_group(args: trl.GRPOConfig) -> str | None:
     """The reason that replies with no advantage cannot be left out of the loss."""
-    counts_tokens = args.loss_type == "bnpo" or args.top_entropy_quantile < 1
-    return _first_that_holds(
-        {
-            "the KL or entropy term gives them a gradient": args.beta or entropy_bonus,
-            "bnpo and top_entropy_quantile count their tokens": counts_tokens,
-        }
-    )
+    if args.beta or args.entropy_coef or args.use_adaptive_entropy:
+        return "the KL or entropy term gives them a gradient"
+    if args.loss_type == "bnpo" or args.top_entropy_quantile < 1:
+        return "bnpo and top_entropy_quantile count their tokens"
+    return None
 
 
 def weighs_tokens_alone(args: trl.GRPOConfig) -> bool:
@@ -76,10 +68,6 @@ def announce(stock_loss: str | None, stock_sampling: str | None, every_group: st
         log.info("Flat groups are not skipped, because %s.", every_group)
     else:
         log.info("Flat groups are skipped.")
-
-
-def _first_that_holds(reasons: Mapping[str, object]) -> str | None:
-    return next((reason for reason, holds in reasons.items() if holds), None)
 
 
 def _is_noisy(trainer: transformers.Trainer) -> bool:

@@ -68,9 +68,8 @@ def _spare_deepspeed_a_compilation() -> None:
 
 def grpo_arguments(config: Config) -> trl.GRPOConfig:
     _spare_deepspeed_a_compilation()
-    ours = {"reward_weights": list(config.rewards.values()) or None, "eval_steps": None}
     try:
-        return trl.GRPOConfig(**config.grpo | hardware_options(config) | ours)
+        return trl.GRPOConfig(**config.grpo | hardware_options(config) | {"eval_steps": None})
     except ValueError as error:
         raise UserError(str(error)) from None
 

@@ -182,9 +182,25 @@ def _bad_values(options: TrlOptions) -> Iterator[tuple[str, str]]:
         if options[name] not in choices:
             yield name, str(unknown("value", options[name], choices))
     yield from _bad_quantization(options)
+    yield from _bad_correction(options)
     for tracker in convert(options["report_to"] or [], list[str]):
         if tracker in _TRACKERS and not any(map(importlib.util.find_spec, _TRACKERS[tracker])):
             yield "report_to", f"{tracker} is not installed; run pip install {_TRACKERS[tracker][0]}"
+
+
+def filters_tokens(options: TrlOptions) -> bool:
+    return bool(options["top_p"] < 1 or options["top_k"] or options["min_p"])
+
+
+def _bad_correction(options: TrlOptions) -> Iterator[tuple[str, str]]:
+    """What the correction for vLLM's log-probabilities cannot allow for."""
+    if not (options["use_vllm"] and options["vllm_importance_sampling_correction"]):
+        return
+    if options["loss_type"] == "vespo" and not options["vllm_importance_sampling_mode"].startswith("token"):
+        yield "vllm_importance_sampling_mode", "vespo weighs whole replies itself; set it to token_truncate"
+    structure = options["vllm_structured_outputs_regex"] or "structured_outputs" in (options["generation_kwargs"] or {})
+    if structure and not filters_tokens(options):
+        yield "vllm_importance_sampling_correction", "structured outputs would bias it; set it to false, or set top_k"
 
 
 def _bad_quantization(options: TrlOptions) -> Iterator[tuple[str, str]]:

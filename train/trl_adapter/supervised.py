@@ -7,16 +7,15 @@ import transformers
 import trl
 
 from tracegym.core.runs import RunFolder
-from tracegym.models.renderer import Renderer
 from tracegym.models.weights import Weights
 from tracegym.train.checkpoints.saving import Checkpoints
 from tracegym.train.config import Config
-from tracegym.train.rollouts.lessons import Lessons
+from tracegym.train.rollouts.sft_dataset import SftDataset
 from tracegym.train.trl_adapter.loading import hardware_options, load_policy
 from tracegym.train.trl_adapter.options import TrlOptions
 from tracegym.train.trl_adapter.trainers import NOT_TAUGHT, SupervisedTrainer
 
-_LESSONS_AS_THEY_ARE = {
+_EXAMPLES_AS_THEY_ARE = {
     "max_length": None,
     "dataset_kwargs": {"skip_prepare_dataset": True},
     "remove_unused_columns": False,
@@ -24,14 +23,14 @@ _LESSONS_AS_THEY_ARE = {
 
 
 def supervised_arguments(config: Config, options: TrlOptions) -> trl.SFTConfig:
-    return trl.SFTConfig(**options | _LESSONS_AS_THEY_ARE | hardware_options(config))
+    return trl.SFTConfig(**options | _EXAMPLES_AS_THEY_ARE | hardware_options(config))
 
 
 def arguments_in_place_of_grpo(config: Config) -> trl.SFTConfig:
     """The run's own optimiser and schedule. Its problems come in the order in which GRPO would meet them."""
     names = [field.name for field in dataclasses.fields(transformers.TrainingArguments) if field.init]
     options = {name: config.grpo[name] for name in (*names, "router_aux_loss_coef")}
-    per_process = config.lessons_per_step() // config.processes
+    per_process = config.examples_per_step() // config.processes
     most = config.grpo["per_device_train_batch_size"]
     batch = max(size for size in range(1, most + 1) if per_process % size == 0)
     options |= {"per_device_train_batch_size": batch, "gradient_accumulation_steps": per_process // batch}
@@ -39,41 +38,27 @@ def arguments_in_place_of_grpo(config: Config) -> trl.SFTConfig:
 
 
 def supervised_trainer(
-    config: Config, args: trl.SFTConfig, lessons: Lessons, start: Weights, folder: RunFolder
+    config: Config, args: trl.SFTConfig, dataset: SftDataset, start: Weights, folder: RunFolder
 ) -> SupervisedTrainer:
     trainer = SupervisedTrainer(
         load_policy(config, start, args.seed, folder.last_checkpoint()),
         args,
-        train_dataset=_data(lessons, args),
-        processing_class=lessons.renderer.tokenizer,
+        train_dataset=_data(dataset, args),
+        processing_class=dataset.renderer.tokenizer,
         shared_prompt=config.own.shared_prompt,
     )
-    trainer.checkpoints = Checkpoints(trainer, folder, lessons.renderer)
+    trainer.checkpoints = Checkpoints(trainer, folder, dataset.renderer)
     return trainer
 
 
-def held_out_sampling(grpo: trl.GRPOConfig, renderer: Renderer) -> transformers.GenerationConfig:
-    return transformers.GenerationConfig(
-        do_sample=True,
-        max_new_tokens=grpo.max_completion_length,
-        temperature=grpo.temperature,
-        top_p=grpo.top_p,
-        top_k=grpo.top_k or 0,
-        min_p=grpo.min_p,
-        repetition_penalty=1.0,  # Left unset, it would be the model's own.
-        eos_token_id=sorted(renderer.end_tokens),
-        pad_token_id=renderer.tokenizer.pad_token_id,
-    )
-
-
-def _data(lessons: Lessons, args: trl.SFTConfig) -> datasets.Dataset:
+def _data(dataset: SftDataset, args: trl.SFTConfig) -> datasets.Dataset:
     count = args.max_steps * args.per_device_train_batch_size * args.gradient_accumulation_steps * args.world_size
 
     def as_rows(batch: dict[str, list[int]]) -> dict[str, list[list[int]]]:
-        taught = [lessons[number] for number in batch["number"]]
+        taught = [dataset[number] for number in batch["number"]]
         return {
-            "input_ids": [lesson.prompt + lesson.reply for lesson in taught],
-            "labels": [[NOT_TAUGHT] * len(lesson.prompt) + lesson.reply for lesson in taught],
+            "input_ids": [each.prompt + each.reply for each in taught],
+            "labels": [[NOT_TAUGHT] * len(each.prompt) + each.reply for each in taught],
         }
 
     return datasets.Dataset.from_dict({"number": range(count)}).with_transform(as_rows)

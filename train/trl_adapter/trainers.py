@@ -4,12 +4,11 @@ Each override hands the work to a module that does not know TRL. tests/train/tes
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import datasets
 import peft
@@ -17,31 +16,25 @@ import torch
 import transformers
 import trl
 from accelerate import Accelerator
-from accelerate.utils import gather_object
 from torch import Tensor
-from trl.models.utils import unwrap_model_for_generation
-from trl.trainer.utils import split_tensor_dict
+from torch.utils.data import DataLoader
+from trl.models import prepare_deepspeed, prepare_fsdp, unwrap_model_for_generation
+from trl.trainer.utils import add_fused_lm_head, redact_secrets, use_adapter
 
-from tracegym.core.chat import conversation
+from tracegym.core.chat import Message, conversation
 from tracegym.core.runs import RunFolder
-from tracegym.models import attention, cpu_layers
-from tracegym.rewards.functions import accuracy
+from tracegym.models import attention
+from tracegym.models.renderer import Renderer
+from tracegym.models.sampling import Decoding, NotFinite
 from tracegym.train.checkpoints.saving import Checkpoints
-from tracegym.train.monitoring.health import MASKED
+from tracegym.train.monitoring.health import MASKED, Diverged
 from tracegym.train.monitoring.messages import log
-from tracegym.train.monitoring.tally import batch_metrics
-from tracegym.train.rollouts import sampling
-from tracegym.train.rollouts.credit import give_credit, groups_of
-from tracegym.train.rollouts.divergence import Diverged, NotFinite
-from tracegym.train.rollouts.pipeline import Pipeline
-from tracegym.train.rollouts.randomness import seed_sampling
-from tracegym.train.rollouts.rollout import Question, Rollout
+from tracegym.train.rollouts.collector import Collector, Rollouts
+from tracegym.train.rollouts.sampling import LocalSampler, Request, Sample, Sampler, seed_sampling
 from tracegym.train.rollouts.scoring import Scorer
 from tracegym.train.trl_adapter import fast_path
-from tracegym.train.trl_adapter.rows import Row, Sampled, as_row
-
-Batch = dict[str, Any]
-"""TRL's tensors by name. It calls the loss mask `tool_mask`, and the mask of padding `completion_mask`."""
+from tracegym.train.trl_adapter.batches import Batch, micro_batches
+from tracegym.train.trl_adapter.colocation import ColocatedVllm
 
 NOT_TAUGHT = -100
 _TORCH_CANNOT_SAMPLE = "probability tensor contains"
@@ -62,6 +55,20 @@ def _keeping_precision(model: Any) -> Iterator[None]:
     yield
     for weight, data in kept:
         weight.data = data
+
+
+def local_sampler(trainer: Any, grpo: trl.GRPOConfig, end_tokens: Collection[int]) -> LocalSampler:
+    """`grpo` says how to sample, in a supervised run too."""
+
+    @contextmanager
+    def ready() -> Iterator[Any]:
+        options = {"gradient_checkpointing_kwargs": trainer.args.gradient_checkpointing_kwargs}
+        unwrapped = unwrap_model_for_generation(trainer.model_wrapped, trainer.accelerator, **options)
+        with unwrapped as model, trainer.accelerator.autocast():
+            yield model
+
+    decoding = Decoding(grpo.temperature, grpo.top_p, grpo.top_k, grpo.min_p)
+    return LocalSampler(ready, decoding, grpo.max_completion_length, end_tokens, uses_tree=trainer.shares_loss)
 
 
 class _Checkpointed:
@@ -111,20 +118,6 @@ class SupervisedTrainer(_Checkpointed, trl.SFTTrainer):  # type: ignore[misc]
         if self.shares_loss:
             self.scorer = Scorer(self.accelerator, self.model)
 
-    def sample(self, questions: Sequence[Question], generation: transformers.GenerationConfig) -> list[list[int]]:
-        """One reply to each question, outside training."""
-        prompts = self.processing_class.pad({"input_ids": [question.tokens.prompt for question in questions]})
-        inputs = {name: torch.tensor(rows, device=self.accelerator.device) for name, rows in prompts.items()}
-        options = self.args.gradient_checkpointing_kwargs
-        unwrapped = unwrap_model_for_generation(
-            self.model_wrapped, self.accelerator, gradient_checkpointing_kwargs=options
-        )
-        with unwrapped as model, torch.no_grad(), self.accelerator.autocast():
-            written = model.generate(**inputs, generation_config=generation)[:, inputs["input_ids"].size(1) :]
-        is_end = torch.isin(written, torch.tensor(generation.eos_token_id, device=written.device))
-        is_padding = is_end.cumsum(dim=1) > is_end.long()
-        return [row[~padding].tolist() for row, padding in zip(written, is_padding, strict=True)]
-
     def compute_loss(
         self, model: torch.nn.Module, inputs: Batch, return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
@@ -141,14 +134,38 @@ class SupervisedTrainer(_Checkpointed, trl.SFTTrainer):  # type: ignore[misc]
         return -log_probs.sum() * processes / num_items_in_batch
 
 
-class SharedPromptTrainer(trl.GRPOTrainer):  # type: ignore[misc]
-    """GRPOTrainer's sampling and loss, with less computed. Advantages may be one for each token."""
+class _GrpoTrainer(trl.GRPOTrainer):  # type: ignore[misc]
+    """GRPOTrainer, with a reference model and a colocated vLLM of our making. It is built as if it needed neither."""
 
-    def __init__(self, *args: Any, shared_prompt: bool = True, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(
+        self, args: trl.GRPOConfig, reference: Any = None, start_vllm: Callable[..., Any] | None = None, **kwargs: Any
+    ) -> None:
+        """`reference` is for the KL term of full fine-tuning, where TRL would load the base model and not the start."""
+        asked = args.beta, args.use_vllm
+        args.beta = args.beta if reference is None else 0.0
+        args.use_vllm = args.use_vllm and not start_vllm
+        super().__init__(args=args, **kwargs)
+        self.beta, self.use_vllm = args.beta, args.use_vllm = asked
+        if reference is not None:
+            add_fused_lm_head(reference, temperature=args.temperature, cast_lm_head_to_fp32=args.cast_lm_head_to_fp32)
+            if self.is_deepspeed_enabled or self.is_fsdp_enabled:
+                prepare = prepare_deepspeed if self.is_deepspeed_enabled else prepare_fsdp
+                self.ref_model = prepare(reference, self.accelerator)
+            else:
+                self.ref_model = self.accelerator.prepare_model(reference, evaluation_mode=True)
+        if start_vllm:
+            self.vllm_generation = ColocatedVllm(self, start_vllm)
+            self._last_loaded_step = -1
+
+
+class SharedPromptTrainer(_GrpoTrainer):
+    """GRPOTrainer's loss, with less computed. Advantages may be one for each token."""
+
+    def __init__(self, *, shared_prompt: bool = True, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
         stock_loss = fast_path.why_stock_loss(self, shared_prompt)
-        stock_sampling = fast_path.why_stock_sampling(self.args, zero3=self._dist.is_zero3)
-        every_group = fast_path.why_every_group(self.args, entropy_bonus=self._entropy_bonus_enabled)
+        stock_sampling = fast_path.why_stock_sampling(self.args)
+        every_group = fast_path.why_every_group(self.args)
         fast_path.announce(stock_loss, stock_sampling, every_group)
         self.shares_loss = not stock_loss
         self.shares_sampling = self.shares_loss and not stock_sampling
@@ -158,37 +175,13 @@ class SharedPromptTrainer(trl.GRPOTrainer):  # type: ignore[misc]
                 attention.install(self.accelerator.unwrap_model(self.ref_model))
             self.scorer = Scorer(self.accelerator, self.model)
 
-    def _generate_single_turn(
-        self,
-        prompt_ids: list[list[int]],
-        *args: Any,
-        stop: sampling.Stop | None = None,
-        guesses: list[list[int]] | None = None,
-        **kwargs: Any,
-    ) -> Any:
-        """Only our own sampler heeds `stop` and `guesses`."""
-        if not self.shares_sampling:
-            return super()._generate_single_turn(prompt_ids, *args, **kwargs)
-        unwrapped = unwrap_model_for_generation(
-            self.model_wrapped, self.accelerator, gradient_checkpointing_kwargs=self.args.gradient_checkpointing_kwargs
-        )
-        with unwrapped as model, self.accelerator.autocast(), cpu_layers.decoding(model):
-            replies = sampling.sample(model, prompt_ids, self.generation_config, set(self.eos_token_ids), stop, guesses)
-        return replies, None, None
-
     def _compute_loss(self, model: torch.nn.Module, inputs: Batch) -> Any:
-        advantages = inputs["advantages"]
-        if advantages.dim() == 1:
-            advantages = advantages[:, None]
-        else:  # TRL trims each micro-batch to its longest reply, but leaves the advantages as they were.
-            advantages = advantages[:, : inputs["completion_ids"].size(1)]
-            inputs = inputs | {"advantages": advantages}
         if not (self.skips_flat and self.model.training):
             return super()._compute_loss(model, inputs)
         # A reply with no advantage has no gradient, so it is treated as padding. That leaves the loss's divisor
         # as it was, since that counts rows, or tokens that were counted when the batch was made.
         is_learned = inputs["completion_mask"] * inputs.get("tool_mask", 1)
-        has_gradient = advantages * is_learned != 0
+        has_gradient = inputs["advantages"].reshape(len(is_learned), -1) * is_learned != 0
         if fast_path.weighs_tokens_alone(self.args):  # So is the end of a reply, after its last advantage.
             is_needed = has_gradient.flip(1).cumsum(dim=1).flip(1) > 0
         else:
@@ -228,100 +221,108 @@ class SharedPromptTrainer(trl.GRPOTrainer):  # type: ignore[misc]
 
 
 class RolloutTrainer(_Checkpointed, SharedPromptTrainer):
-    """GRPO on our rollouts. They are made before TRL sees them, and TRL turns them into tensors and a loss."""
+    """GRPO on a collector's groups. TRL pads them, scores them and computes the loss."""
 
     def __init__(
-        self, model: Any, args: trl.GRPOConfig, pipeline: Pipeline, *, shared_prompt: bool, reload: Callable[[], Any]
+        self,
+        model: Any,
+        args: trl.GRPOConfig,
+        renderer: Renderer,
+        collect: Callable[[Sampler], Collector],
+        **kwargs: Any,
     ) -> None:
-        """`reload` gives a second copy of the model, for the KL term of full fine-tuning. TRL would load the base."""
-        model.generation_config.eos_token_id = sorted(pipeline.renderer.end_tokens)
+        """`collect` makes the collector, given this trainer's sampler."""
+        model.generation_config.eos_token_id = sorted(renderer.end_tokens)
         _keep_to_one_gpu(args)
-        own_reference = patch("trl.trainer.grpo_trainer.create_model_from_path", lambda *_, **__: reload())
-        with own_reference, _keeping_precision(model):
+        with _keeping_precision(model):
             super().__init__(
                 model=model,
                 args=args,
-                processing_class=pipeline.renderer.tokenizer,
-                reward_funcs=[accuracy] * len(pipeline.reward_weights),  # TRL counts them, and never calls them.
-                train_dataset=_problem_numbers(args),
-                shared_prompt=shared_prompt,
+                processing_class=renderer.tokenizer,
+                reward_funcs=len,  # TRL asks for a reward and a data set, and gets to use neither.
+                train_dataset=datasets.Dataset.from_dict({"prompt": [""]}),
+                **kwargs,
             )
-        self.reward_func_names = list(pipeline.reward_weights)
         if self.use_vllm:
-            if pipeline.renderer.stop_text:
-                self.vllm_generation.generation_kwargs.setdefault("stop", [pipeline.renderer.stop_text])
-            self.vllm_generation.generation_kwargs.setdefault("stop_token_ids", sorted(pipeline.renderer.end_tokens))
+            if renderer.stop_text:
+                self.vllm_generation.generation_kwargs.setdefault("stop", [renderer.stop_text])
             seed_sampling(args)  # vLLM has seeded this process with a number that is the same for every run.
-        self.pipeline = pipeline
-        self.rollout_func = self._tokens_of_rollouts
-        self.checkpoints = Checkpoints(self, RunFolder(Path(args.output_dir)), pipeline.renderer, pipeline)
-        self._rollouts: list[Rollout] = []
-        self._rows: list[Row] = []
-        self._new_batch: Batch | None = None
+        self._sampler = local_sampler(self, args, renderer.end_tokens) if self.shares_sampling else self._trls_sampler
+        self.collector = collect(self.sample)
+        self.checkpoints = Checkpoints(self, RunFolder(Path(args.output_dir)), renderer, self.collector)
+        self._waiting: deque[Batch] = deque()
 
-    def sample(self, questions: Sequence[Question]) -> list[list[int]]:
-        """One reply to each question, outside training."""
-        return [reply.tokens for reply in self._sample(questions, repeats=1)]
-
-    def has_spent_its_replies(self) -> bool:
-        """Replies that are reused over several steps are in no checkpoint, so a save waits until they are spent."""
-        return bool(self._step % (self.args.steps_per_generation * self.num_iterations) == 0)
-
-    def _generate_and_score_completions(self, inputs: list[dict[str, int]]) -> Batch:
-        """Draw, render, sample, judge, credit."""
-        step = self.state.global_step
-        questions = self.pipeline.draw([row["number"] for row in inputs], step)
-        stop = self.pipeline.stop_rule(questions)
-        sampled = self._sample(questions, self.num_generations, stop, self.pipeline.guesses(questions))
-        for_rewards = {
-            "trainer_state": self.state,
-            "log_metric": self._log_metric,
-            "log_extra": self._log_completion_extra,
-        }
-        self._rollouts = self.pipeline.judge(questions, [reply.tokens for reply in sampled], step, **for_rewards)
-        self._rows = [
-            as_row(rollout, reply, self.eos_token_ids) for rollout, reply in zip(self._rollouts, sampled, strict=True)
-        ]
-        prompts = [{"prompt": conversation(question.posed.prompt)} for question in questions]
-        batch: Batch = super()._generate_and_score_completions(prompts)
-        credited = self._credit(batch["advantages"].tolist())
-        advantages = torch.zeros(batch["completion_ids"].shape)
-        for row, rollout in enumerate(credited):
-            advantages[row, : len(rollout.advantages)] = torch.tensor(rollout.advantages)
-        self._new_batch = batch | {"advantages": advantages.to(self.accelerator.device)}
-        return self._new_batch
-
-    def _sample(
-        self,
-        questions: Sequence[Question],
-        repeats: int,
-        stop: sampling.Stop | None = None,
-        guesses: list[list[int]] | None = None,
-    ) -> list[Sampled]:
-        """`repeats` tells a vLLM server that each run of so many questions is one."""
-        contexts = [question.tokens.prompt + question.tokens.reply for question in questions]
+    def sample(self, requests: Sequence[Request], repeats: int = 1) -> list[Sample]:
         try:
-            replies, log_probs, candidates = self._generate_single_turn(
-                contexts, None, {}, repeats, stop=stop, guesses=guesses
-            )
+            return self._sampler(requests, repeats)
         except (NotFinite, RuntimeError) as error:
             if isinstance(error, NotFinite) or _TORCH_CANNOT_SAMPLE in str(error):
                 raise Diverged("the model's scores are", self.state.global_step) from None
             raise
-        absent = [None] * len(replies)
-        return [Sampled(*parts) for parts in zip(replies, log_probs or absent, candidates or absent, strict=True)]
 
-    def _credit(self, reply_advantages: Sequence[float]) -> list[Rollout]:
-        rollouts = [
-            replace(rollout, attempt=replace(rollout.attempt, advantage=advantage))
-            for rollout, advantage in zip(self._rollouts, reply_advantages, strict=True)
-        ]
-        groups = list(groups_of(gather_object([rollout.attempt for rollout in rollouts]), self.num_generations))
-        for name, values in batch_metrics(groups, self.pipeline, self.state.global_step).items():
+    def _trls_sampler(self, requests: Sequence[Request], repeats: int = 1) -> list[Sample]:
+        """By vLLM, or by transformers' `generate`."""
+        prompts = [list(request.tokens) for request in requests]
+        replies, log_probs, candidates = self._generate_single_turn(prompts, None, {}, repeats)
+        absent = [None] * len(replies)
+        return [Sample(*parts) for parts in zip(replies, log_probs or absent, candidates or absent, strict=True)]
+
+    def has_spent_its_replies(self) -> bool:
+        """Replies that are reused over several steps are in no checkpoint, so a save waits until they are spent."""
+        return not self._waiting
+
+    def get_train_dataloader(self) -> DataLoader[Any]:
+        """It only counts micro-batches, and holds a step more than the run, so that the run is a single epoch."""
+        count = (self.args.max_steps + 1) * self.args.gradient_accumulation_steps
+        return DataLoader(range(count), collate_fn=lambda _: {})  # type: ignore[arg-type]
+
+    def _prepare_inputs(self, generation_batch: object) -> Batch:
+        if not self._waiting:
+            rollouts = self.collector.collect(self.state.global_step, trainer_state=self.state)
+            self._record(rollouts)
+            pad_token = self.processing_class.pad_token_id
+            batches = micro_batches(rollouts.groups, self.args, pad_token, whole_groups=self.shares_loss)
+            self._waiting.extend([batch | self._fixed_scores(batch) for batch in batches] * self.num_iterations)
+        return self._waiting.popleft()
+
+    @torch.no_grad()
+    def _fixed_scores(self, batch: Batch) -> Batch:
+        """The log-probabilities that the loss compares with: the policy's before it moves, and the reference's."""
+        ids = torch.cat([batch["prompt_ids"], batch["completion_ids"]], dim=1)
+        real = torch.cat([batch["prompt_mask"], batch["completion_mask"]], dim=1)
+        width = batch["completion_ids"].size(1)
+
+        def score(model: torch.nn.Module) -> Any:
+            candidates = batch.get("sampling_mask")
+            return self._get_per_token_logps_and_entropies(model, ids, real, width, sampling_mask=candidates)[0]
+
+        scores = {}
+        if self.args.gradient_accumulation_steps % (self.args.steps_per_generation * self.num_iterations):
+            scores["old_per_token_logps"] = score(self.model)
+        if self.ref_model is not None:
+            scores["ref_per_token_logps"] = score(self.ref_model)
+        elif self.beta:
+            with use_adapter(self.accelerator.unwrap_model(self.model), "ref"):  # TRL's copy of the first adapter.
+                scores["ref_per_token_logps"] = score(self.model)
+        return scores
+
+    def _record(self, rollouts: Rollouts) -> None:
+        """For TRL's next row of metrics, and for its table under `log_completions`."""
+        completions = [completion for group in rollouts.groups for completion in group.completions]
+        self.state.num_input_tokens_seen += sum(len(each.prompt_tokens) + each.sampled for each in completions)
+        self._metrics["train"]["num_tokens"] = [self.state.num_input_tokens_seen]
+        for name, values in rollouts.metrics.items():
             self._metrics["train"][name].extend(values)
-        for group in groups:
-            self.pipeline.observe(group)
-        return give_credit(self.pipeline.credit, rollouts, groups, self.accelerator.process_index * len(rollouts))
+        if not self.log_completions:
+            return
+        self._logs["prompt"].extend(redact_secrets([conversation(each.prompt_text) for each in completions]))
+        replies = [[Message(role="assistant", content=each.text)] for each in completions]
+        self._logs["completion"].extend(redact_secrets(replies))
+        self._logs["advantages"].extend(advantage for group in rollouts.groups for advantage in group.advantages)
+        for name in rollouts.groups[0].weights:
+            self._logs["rewards"][name].extend(each.rewards[name] for each in completions)
+        for name, column in rollouts.columns.items():
+            self._logs["extra"][name].extend(redact_secrets(column))
 
     def _compute_loss(self, model: torch.nn.Module, inputs: Batch) -> Any:
         loss = super()._compute_loss(model, inputs)
@@ -329,47 +330,3 @@ class RolloutTrainer(_Checkpointed, SharedPromptTrainer):
         if changed and self.args.vllm_importance_sampling_mode.endswith("mask"):
             self._metrics["train"][MASKED].append(changed[-1])
         return loss
-
-    def _tokens_of_rollouts(self, prompts: object, trainer: object) -> dict[str, Any]:
-        """TRL's `rollout_func`."""
-        has_log_probs = self._rows[0].log_probs is not None
-        return {
-            "prompt_ids": [rollout.question.tokens.prompt for rollout in self._rollouts],
-            "completion_ids": [row.tokens for row in self._rows],
-            "env_mask": [row.loss_mask for row in self._rows],
-            "logprobs": [row.log_probs for row in self._rows] if has_log_probs else None,
-        }
-
-    def _generate(self, prompts: list[Any]) -> tuple[Any, ...]:
-        """A `rollout_func` has no way to return vLLM's candidates, so they are put back here."""
-        *before, candidates, extra_fields, images, tool_images = super()._generate(prompts)
-        if self._rows[0].candidates is not None:
-            candidates = [row.candidates for row in self._rows]
-        return (*before, candidates, extra_fields, images, tool_images)
-
-    def _calculate_rewards(
-        self, inputs: object, prompts: object, completions: object, completion_ids_list: object
-    ) -> Any:
-        rewards = [[rollout.attempt.rewards[name] for name in self.reward_func_names] for rollout in self._rollouts]
-        return self.accelerator.gather(torch.tensor(rewards, dtype=torch.float32, device=self.accelerator.device))
-
-    def _prepare_inputs(self, generation_batch: Any) -> Any:
-        self._new_batch = None
-        inputs = super()._prepare_inputs(generation_batch)
-        if self._new_batch is None or not self.shares_loss:
-            return inputs
-        # TRL shuffles a new batch before it splits it, which would scatter each group over the micro-batches.
-        self._buffered_inputs = split_tensor_dict(self._new_batch, self.args.steps_per_generation)
-        return self._buffered_inputs[self._step % self.args.steps_per_generation]
-
-
-def _problem_numbers(args: trl.GRPOConfig) -> datasets.Dataset:
-    """The data set holds only numbers. The loader reads ahead, and a problem must wait for its level."""
-    one_batch_more = problem_count(args) + args.generation_batch_size // args.num_generations
-    return datasets.Dataset.from_dict({"number": range(one_batch_more)})
-
-
-def problem_count(args: trl.GRPOConfig) -> int:
-    """In a whole run."""
-    batches = args.max_steps * args.gradient_accumulation_steps / (args.steps_per_generation * args.num_iterations)
-    return int(math.ceil(batches) * args.generation_batch_size // args.num_generations)

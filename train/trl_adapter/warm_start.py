@@ -12,7 +12,7 @@ from tracegym.train.config import COMPUTING_OPTIONS, Config, WarmStart
 from tracegym.train.monitoring.messages import log
 from tracegym.train.monitoring.monitor import Monitor
 from tracegym.train.origins import note_origins
-from tracegym.train.rollouts.lessons import Lessons
+from tracegym.train.rollouts.sft_dataset import SftDataset
 from tracegym.train.trl_adapter.supervised import supervised_arguments, supervised_trainer
 
 # The run's options that a warm start follows, though its adapter does not depend on them.
@@ -32,11 +32,11 @@ def warm_start(config: Config, renderer: Renderer, requests: StopRequests) -> Ru
         args = _arguments(config, warm, folder)
         per_step = warm.per_device_train_batch_size * warm.gradient_accumulation_steps * args.world_size
         ladders = config.warm_start_ladders()
-        lessons = Lessons(ladders, renderer, warm.target, args.seed, curriculum=warm.curriculum(), per_step=per_step)
-        numbers = lessons.numbers(warm.max_steps * per_step)
-        on_first_process(lambda: note_origins(config, folder, None, lessons.curriculum, numbers))
+        dataset = SftDataset(ladders, renderer, warm.target, args.seed, curriculum=warm.curriculum(), per_step=per_step)
+        numbers = dataset.numbers(warm.max_steps * per_step)
+        on_first_process(lambda: note_origins(config, folder, None, dataset.curriculum, numbers))
         on_first_process(lambda: set_aside_damaged_checkpoints(folder))
-        trainer = supervised_trainer(config, args, lessons, config.first_weights(), folder)
+        trainer = supervised_trainer(config, args, dataset, config.first_weights(), folder)
         Monitor(folder, "warm start").attach(trainer)
         train_to_adapter(trainer, trainer.checkpoints, requests)
         trainer.accelerator.free_memory()
@@ -56,6 +56,6 @@ def _arguments(config: Config, warm: WarmStart, folder: RunFolder) -> trl.SFTCon
         "save_steps": 100,
         "save_total_limit": 1,
     }
-    if warm.steps_per_level:  # The trainer would shuffle the lessons.
+    if warm.steps_per_level:  # The trainer would shuffle the dataset.
         own["train_sampling_strategy"] = "sequential"
     return supervised_arguments(config, inherited | own)

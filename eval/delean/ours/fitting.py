@@ -23,7 +23,7 @@ from tracegym.eval.delean.ours.features import Features, Group, features_of
 from tracegym.eval.delean.ours.level_map import MAP_FILE, LevelMap, Scale, predict, terms
 from tracegym.eval.statistics.intervals import Counts, Floats
 from tracegym.generators.registry import make_task
-from tracegym.generators.stream import Stream, pose
+from tracegym.generators.stream import Stream, example_at
 
 LABELS_FILE = Path(__file__).with_name("labels.csv")
 _FOLDS = 10
@@ -43,9 +43,9 @@ def read_labels() -> list[Label]:
     labels = []
     for where, row in read_rows(LABELS_FILE, ["task", "knobs", "number", "problem_hash"]):
         task = make_task(row["task"], **convert(parse_yaml(row["knobs"]), dict))
-        posed = pose(Stream(task, split="validation"), int(row["number"]))
-        features = features_of(posed.problem, posed.prompt)
-        if features is None or question_hash(posed.problem.statement("short")) != row["problem_hash"]:
+        example = example_at(Stream(task, split="validation"), int(row["number"]))
+        features = features_of(example.problem, example.prompt)
+        if features is None or question_hash(example.problem.statement("short")) != row["problem_hash"]:
             raise UserError(f"{where}: these knobs no longer draw the problem that was labelled")
         labels.append(Label(features, {dimension: int(row[dimension.lower()]) for dimension in DIMENSIONS}))
     return labels

@@ -16,7 +16,7 @@ from tracegym.doctor.miniature import save_miniature, save_standard_miniature
 from tracegym.eval.engines.engine import EngineOptions, Request, open_engine
 from tracegym.eval.targets import prompt_config_of
 from tracegym.models import cpu_layers
-from tracegym.models.decoder import Decoder, Stem
+from tracegym.models.decoder import Decoder, PrefixCache
 from tracegym.models.loading import load_architecture, load_tokenizer
 from tracegym.models.probe import PROBE_PROMPT
 from tracegym.models.tree import padded
@@ -26,12 +26,12 @@ from tracegym.release.source import ReleaseOptions
 from tracegym.train.config import load_config
 from tracegym.train.run import open_trainer, run
 from tracegym.train.trl_adapter import fast_path
+from tracegym.train.trl_adapter.batches import Batch
 from tracegym.train.trl_adapter.loading import grpo_arguments
-from tracegym.train.trl_adapter.trainers import Batch, RolloutTrainer
+from tracegym.train.trl_adapter.trainers import RolloutTrainer
 
 Tokens = Sequence[Sequence[int]]
 
-_PROBLEMS = [0, 0, 0, 0, 1, 1, 1, 1]
 # Each is a share of the whole vector's length.
 _GRADIENT_ROUNDING = 1e-3
 _HALF_GRADIENT_ROUNDING = 0.2
@@ -46,7 +46,7 @@ def check_model(bench: Bench) -> str:
         save_standard_miniature(bench.model)
     config = bench.config()
     renderer = config.renderer()
-    reply = renderer.lesson("?", "YES").reply
+    reply = renderer.demonstration("?", "YES").reply
     if not renderer.text(reply).rstrip().endswith("YES") or not renderer.end_tokens & set(reply):
         raise Failed(f"the chat template makes the reply YES into {renderer.tokenizer.decode(reply)!r}")
     return f"a tiny random {load_architecture(config.base).model_type}, whose template writes and ends a reply"
@@ -139,8 +139,9 @@ def _trainer(bench: Bench, *, shared_prompt: bool = True) -> AbstractContextMana
 
 def _rollouts(trainer: RolloutTrainer) -> tuple[Tokens, Tokens]:
     """The prompts and the replies of two groups."""
-    questions = trainer.pipeline.draw(_PROBLEMS, step=0)
-    return [question.tokens.prompt for question in questions], trainer.sample(questions)
+    groups = trainer.collector.collect(step=0).groups
+    completions = [completion for group in groups for completion in group.completions]
+    return [each.prompt_tokens for each in completions], [each.tokens for each in completions]
 
 
 def _batch(prompts: Tokens, replies: Tokens, device: torch.device) -> Batch:
@@ -168,7 +169,7 @@ def _gradient(trainer: RolloutTrainer, batch: Batch) -> Tensor:
 
 def _decoded_log_probs(model: torch.nn.Module, prompts: Tokens, replies: Tokens) -> list[float]:
     """Of every reply's tokens, end to end, as the sampler sees them: a token at a time."""
-    decoder = Decoder(model, prompts, Stem.compute(model, prompts[0][:1]))
+    decoder = Decoder(model, prompts, PrefixCache.compute(model, prompts[0][:1]))
     branch_of_row = dict(enumerate(decoder.first_branches))
     found: list[list[float]] = [[] for _ in replies]
     for place in range(max(map(len, replies))):

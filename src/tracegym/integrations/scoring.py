@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from tracegym.core.errors import unknown
 from tracegym.rewards.functions import cached_problem
-from tracegym.rewards.marks import Part, mark_reply
-from tracegym.rewards.scores import SCORES, JudgedReply, estimated_tokens, toss_coin
+from tracegym.rewards.scores import SCORES, JudgedReply, estimated_tokens, random_bit
+from tracegym.rewards.step_credit import Part, mark_reply
 from tracegym.rewards.verdict import judge
 
 DEFAULT_REWARDS: Mapping[str, float] = {"accuracy": 1.0}
@@ -30,7 +30,7 @@ def score(task: str, problem: str, reply: str, text: str, rewards: Mapping[str, 
     loaded = cached_problem(task, problem)
     judgement = judge(loaded, text, finish_reason="length" if cut_off else None, reply=reply)
     verdict = judgement.verdict
-    judged = JudgedReply(loaded, verdict, estimated_tokens(text), heads=toss_coin(problem + text, step=0, row=0))
+    judged = JudgedReply(loaded, verdict, estimated_tokens(text), random_bit(problem + text, step=0, row=0))
     parts = list(mark_reply(loaded, text, judgement.reply, proved=verdict.proved, cut_off=cut_off))
     metrics = {
         "correct": float(verdict.correct),

@@ -31,7 +31,7 @@ class _Past:
 
 
 @dataclass(frozen=True)
-class Stem:
+class PrefixCache:
     """The tokens that some prompts all begin with, already run. Their keys are kept and read once for all rows."""
 
     length: int = 0
@@ -39,7 +39,7 @@ class Stem:
 
     @classmethod
     def compute(cls, model: PreTrainedModel, tokens: Sequence[int]) -> Self:
-        """A GPU gets no stem: one fused kernel for each row beats several small ones."""
+        """A GPU gets none: one fused kernel for each row beats several small ones."""
         if not tokens or model.device.type != "cpu":
             return cls()
         tree = TokenTree([tokens], [()], model.device)
@@ -57,48 +57,50 @@ class Decoder:
     """A branch is a prompt with a reply so far. At first there is one for each distinct prompt.
 
     Each branch has a slot in the cache, which holds the rest of its prompt, padded on the right, and then its reply.
-    A guess at a reply is run in one pass with its prompt. Each of its starts is then a branch too, in the same slot.
+    A draft of a reply is run in one pass with its prompt. Each of its starts is then a branch too, in the same slot.
     """
 
     def __init__(
         self,
         model: PreTrainedModel,
         prompts: Sequence[Sequence[int]],
-        stem: Stem,
-        guesses: Sequence[Sequence[int]] | None = None,
+        prefix: PrefixCache,
+        drafts: Sequence[Sequence[int]] | None = None,
     ) -> None:
-        """Each prompt must begin with the stem, and be longer. Equal prompts share the last of their guesses."""
+        """Each prompt must begin with the prefix, and be longer. Equal prompts share the last of their drafts."""
         self._model = model
-        self._stem = stem
+        self._prefix = prefix
         self._layers: dict[int, _Past] = {}
-        guess_of = dict(zip(map(tuple, prompts), guesses or [()] * len(prompts), strict=True))
-        # A tree runs all but the last token of a reply, so each guess gets one more.
-        tree = TokenTree(list(guess_of), [[*guess, 0] for guess in guess_of.values()], model.device, known=stem.length)
+        draft_of = dict(zip(map(tuple, prompts), drafts or [()] * len(prompts), strict=True))
+        # A tree runs all but the last token of a reply, so each draft gets one more.
+        tree = TokenTree(
+            list(draft_of), [[*draft, 0] for draft in draft_of.values()], model.device, known=prefix.length
+        )
         paths = [[*path[:-1], *rest] for path, rest in zip(tree.prompt_paths, tree.predictors, strict=True)]
-        nodes, _ = padded([path[stem.length :] for path in paths], model.device)
+        nodes, _ = padded([path[prefix.length :] for path in paths], model.device)
 
         def attend(layer: Layer, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
             key = key.to(value.dtype)
-            if stem.length:
-                key = torch.cat([stem.layers[layer.number].keys.to(key.dtype), key], dim=2)
-                value = torch.cat([stem.layers[layer.number].values.to(value.dtype), value], dim=2)
+            if prefix.length:
+                key = torch.cat([prefix.layers[layer.number].keys.to(key.dtype), key], dim=2)
+                value = torch.cat([prefix.layers[layer.number].values.to(value.dtype), value], dim=2)
             self._layers[layer.number] = _Past.kept(gather(key, nodes), gather(value, nodes))
             return tree.attend(layer, query, key, value)
 
-        ends = torch.tensor([node - stem.length for nodes in tree.predictors for node in nodes], device=model.device)
+        ends = torch.tensor([node - prefix.length for nodes in tree.predictors for node in nodes], device=model.device)
         self.logits: Tensor = model(**tree.inputs(attend), logits_to_keep=ends).logits[0]
         """Of each branch's next token."""
-        self.guessed: dict[tuple[int, int], int] = {}
+        self.drafted: dict[tuple[int, int], int] = {}
         """Where a branch and a token lead to another branch that is already here."""
         self._slots: list[int] = []
         branch_of_prompt = {}
         lengths: list[int] = []
-        for slot, (prompt, guess) in enumerate(guess_of.items()):
+        for slot, (prompt, draft) in enumerate(draft_of.items()):
             branch_of_prompt[prompt] = len(self._slots)
-            for branch, token in enumerate(guess, len(self._slots)):
-                self.guessed[branch, token] = branch + 1
-            self._slots += [slot] * (len(guess) + 1)
-            lengths += [len(prompt) - stem.length + taken for taken in range(len(guess) + 1)]
+            for branch, token in enumerate(draft, len(self._slots)):
+                self.drafted[branch, token] = branch + 1
+            self._slots += [slot] * (len(draft) + 1)
+            lengths += [len(prompt) - prefix.length + taken for taken in range(len(draft) + 1)]
         self.first_branches = [branch_of_prompt[tuple(prompt)] for prompt in prompts]
         """The branch of each prompt."""
         self._is_real = (torch.arange(nodes.size(1)) < torch.tensor(lengths)[:, None]).to(model.device)
@@ -109,11 +111,11 @@ class Decoder:
         self._make_room(len(parents))
         self._move([self._slots[parent] for parent in parents])
         self._is_real = pad(self._is_real[list(parents)], (0, 1), value=True)
-        self.guessed = {}
+        self.drafted = {}
         in_slot_order = sorted(range(len(parents)), key=self._slots.__getitem__)
         is_real = self._is_real[in_slot_order]
         latest = torch.tensor([[tokens[branch]] for branch in in_slot_order], device=self._model.device)
-        positions = self._stem.length + is_real.sum(dim=1, keepdim=True) - 1
+        positions = self._prefix.length + is_real.sum(dim=1, keepdim=True) - 1
         attend = partial(self._attend, is_real)
         self.logits = self._model(**model_inputs(latest, positions, attend)).logits[self._slots, 0]
 
@@ -148,26 +150,26 @@ class Decoder:
         own.keys[:, :, -1:] = key
         own.values[:, :, -1:] = value
         query = query.to(own.keys.dtype)
-        mask = pad(is_real, (self._stem.length, 0), value=True)[:, None, None]
+        mask = pad(is_real, (self._prefix.length, 0), value=True)[:, None, None]
         if layer.window:
             later_tokens = mask.sum(dim=-1, keepdim=True) - mask.cumsum(dim=-1)
             mask = mask & (later_tokens < layer.window)
-        if self._stem.length:
-            output = _attend_with_stem(query * layer.scale, self._stem.layers[layer.number], own, mask)
+        if self._prefix.length:
+            output = _attend_with_prefix(query * layer.scale, self._prefix.layers[layer.number], own, mask)
         else:
             output = masked_attention(query, own.keys, own.values, mask, layer.scale)
         return output.to(value.dtype).transpose(1, 2)
 
 
-def _attend_with_stem(query: Tensor, stem: _Past, own: _Past, mask: Tensor) -> Tensor:
-    """One softmax over the stem's keys and the row's own. All rows meet the stem in one product."""
+def _attend_with_prefix(query: Tensor, prefix: _Past, own: _Past, mask: Tensor) -> Tensor:
+    """One softmax over the prefix's keys and the row's own. All rows meet the prefix in one product."""
     rows, heads, _, size = query.shape
-    _, key_heads, stem_length, _ = stem.keys.shape
+    _, key_heads, prefix_length, _ = prefix.keys.shape
     by_row = query.reshape(rows, key_heads, -1, size)
-    on_stem = _times_shared(by_row, stem.keys[0].mT)
+    on_prefix = _times_shared(by_row, prefix.keys[0].mT)
     on_own = by_row @ own.keys.mT
-    weights = torch.cat([on_stem, on_own], dim=-1).where(mask, -torch.inf).softmax(dim=-1)
-    output = _times_shared(weights[..., :stem_length], stem.values[0]) + weights[..., stem_length:] @ own.values
+    weights = torch.cat([on_prefix, on_own], dim=-1).where(mask, -torch.inf).softmax(dim=-1)
+    output = _times_shared(weights[..., :prefix_length], prefix.values[0]) + weights[..., prefix_length:] @ own.values
     return output.reshape(rows, heads, 1, -1)
 
 

@@ -97,7 +97,7 @@ class Renderer:
             return Rendered(self.prompts([prompt])[0], [])
         return self._continued(self._up_to_reply(prompt), self._start_of_turn + reply_start)
 
-    def lesson(self, prompt: str, reply: str) -> Rendered:
+    def demonstration(self, prompt: str, reply: str) -> Rendered:
         """A prompt and a whole reply, with the tokens that end its turn: what the model should learn to write."""
         if self._end_of_turn is None:
             raise UserError("the model's chat template leaves replies out, so none can be taught")

@@ -4,14 +4,14 @@ from contextlib import suppress
 
 from tracegym.core.errors import UserError
 from tracegym.generators.mixture import read_part
-from tracegym.generators.stream import Posed, Stream, pose
+from tracegym.generators.stream import Example, Stream, example_at
 from tracegym.release.source import Source
 
 
-def example_problem(source: Source) -> Posed | None:
+def example_problem(source: Source) -> Example | None:
     """From the easiest level of its first generated task. A user's table, or a benchmark, is not ours to publish."""
     for entry in source.info["settings"]["tasks"]:
         shared = {name: value for name, value in entry.items() if name != "levels"}
         with suppress(UserError):
-            return pose(Stream(read_part(shared | entry.get("levels", [{}])[0]).task), 0)
+            return example_at(Stream(read_part(shared | entry.get("levels", [{}])[0]).task), 0)
     return None

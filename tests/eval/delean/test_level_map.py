@@ -15,7 +15,7 @@ from tracegym.eval.delean.ours.level_map import demand_fields, predict, shipped_
 from tracegym.generators import Stream, load_problem, make_task
 from tracegym.generators.automata.dfa import DfaProblem
 from tracegym.generators.registry import BUILT_IN
-from tracegym.generators.stream import pose
+from tracegym.generators.stream import example_at
 
 
 @pytest.fixture(scope="module")
@@ -78,10 +78,10 @@ def test_features_by_hand():
 @pytest.mark.parametrize("prompt", ["full", "short", "terse"])
 @pytest.mark.parametrize("reply", ["trace", "answer", "lines"])
 def test_a_problem_has_the_same_levels_drawn_as_loaded(family, prompt, reply):
-    posed = pose(Stream(make_task(family, prompt=prompt, reply=reply)), 0)
-    fields = demand_fields(posed.problem, posed.prompt)
+    example = example_at(Stream(make_task(family, prompt=prompt, reply=reply)), 0)
+    fields = demand_fields(example.problem, example.prompt)
     assert set(fields) > set(DIMENSIONS)
-    assert demand_fields(load_problem(family, posed.record()["problem"]), posed.prompt) == fields
+    assert demand_fields(load_problem(family, example.record()["problem"]), example.prompt) == fields
 
 
 def test_another_wording_or_a_users_family_has_no_levels():

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -17,13 +17,11 @@ from tracegym.eval.benchmarks.benchmark import Benchmark, Item
 from tracegym.eval.benchmarks.gym import ReasoningGym
 from tracegym.eval.benchmarks.registry import names_a_benchmark, read_training_entry
 from tracegym.generators.registry import BUILT_IN, families
-from tracegym.generators.stream import Posed
-from tracegym.generators.task import Check, Problem, Step
-from tracegym.replies.reply import Reply
-from tracegym.rewards.verdict import Judgement, answer_verdict
+from tracegym.generators.stream import Example
+from tracegym.generators.task import Check, GradedAnswer, Problem, Step
 
 
-class BorrowedProblem(Problem):
+class DatasetProblem(Problem):
     """It has an answer and no steps, and its benchmark reads the replies to it."""
 
     difficulty = 0.0
@@ -34,10 +32,9 @@ class BorrowedProblem(Problem):
         self.answer = item.target if isinstance(item.target, str) else json.dumps(item.target)
         self._benchmark = benchmark
 
-    def judge(self, text: str, *, cut_off: bool) -> Judgement:
-        grade = self._benchmark.grade_text(self.item, text)
-        verdict = answer_verdict(text, grade["extracted"], correct=bool(grade["correct"]), cut_off=cut_off)
-        return Judgement(verdict, Reply(grade["extracted"]))
+    def _graded_answer(self, response: str) -> GradedAnswer:
+        grade = self._benchmark.grade_text(self.item, response)
+        return GradedAnswer(grade["extracted"], bool(grade["correct"]))
 
     def prompt(self, style: str, reply: str) -> str:
         return self.item.prompt
@@ -53,7 +50,7 @@ class BorrowedProblem(Problem):
         return self.item.question
 
     def read_answer(self, text: str) -> str | None:
-        return self._benchmark.grade_text(self.item, text)["extracted"]
+        return self._graded_answer(text).answer
 
     def trace(self) -> list[Step]:
         return []
@@ -66,9 +63,7 @@ class BorrowedProblem(Problem):
 
 
 @dataclass(frozen=True)
-class Borrowed:
-    """One level of a ladder, as a `Task` is."""
-
+class DatasetLevel:
     benchmark: Benchmark
     held_out: int
     """How many of a fixed set of items are kept for held-out evaluation."""
@@ -84,24 +79,35 @@ class Borrowed:
         task = entry.pop("benchmark")
         return {"task": task, **entry} | ({"held_out": self.held_out} if self.held_out else {})
 
+    def why_no_proofs(self) -> str:
+        return f"{self.benchmark.title()} has answers, and no steps that can be checked; use accuracy"
+
     def sha256(self) -> str | None:
-        """Of the file that holds the items, if there is one."""
         path = Path(str(self.benchmark.entry().get("path", ""))).expanduser()
         if path.is_dir():
             return None
         with reading(path), path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def pose(self, seed: int, split: str, number: int) -> Posed:
-        """A fixed set is gone through in a new order each time round."""
-        if isinstance(self.benchmark, ReasoningGym):
-            item = self.benchmark.endless_item(f"{split}-{seed}", number)
-        else:
-            items = self._items[split]
-            round, place = divmod(number, len(items))
-            item = items[_shuffled(len(items), seed, round)[place]]
+    def examples(self, seed: int = 0, split: str = "train") -> Callable[[int], Example]:
         name = self.benchmark.title()
-        return Posed(f"{name}-{split}-{seed}-{number}", name, BorrowedProblem(self.benchmark, item), "full", self.reply)
+
+        def example(number: int) -> Example:
+            problem = DatasetProblem(self.benchmark, self._item(seed, split, number))
+            return Example(f"{name}-{split}-{seed}-{number}", name, problem, "full", self.reply)
+
+        return example
+
+    def question_key(self, seed: int, number: int) -> str:
+        return self._item(seed, "train", number).question_key()
+
+    def _item(self, seed: int, split: str, number: int) -> Item:
+        """A fixed set is gone through in a new order each epoch."""
+        if isinstance(self.benchmark, ReasoningGym):
+            return self.benchmark.endless_item(f"{split}-{seed}", number)
+        items = self._items[split]
+        epoch, place = divmod(number, len(items))
+        return items[_shuffled(len(items), seed, epoch)[place]]
 
     @cached_property
     def _items(self) -> dict[str, list[Item]]:
@@ -117,16 +123,16 @@ class Borrowed:
 
 
 @lru_cache(maxsize=16)
-def _shuffled(count: int, seed: int, round: int) -> list[int]:
-    return Random(digest(seed, round)).sample(range(count), count)
+def _shuffled(count: int, seed: int, epoch: int) -> list[int]:
+    return Random(digest(seed, epoch)).sample(range(count), count)
 
 
-def is_borrowed(task: str) -> bool:
+def is_dataset(task: str) -> bool:
     """A user's family keeps its name, even if a benchmark has it too."""
     return task.lower() not in BUILT_IN and names_a_benchmark(task) and task not in families()
 
 
-def borrow(entry: Mapping[str, Any]) -> Borrowed:
+def read_dataset_level(entry: Mapping[str, Any]) -> DatasetLevel:
     """The entry has `task`, and perhaps `held_out` and the benchmark's knobs."""
     knobs = dict(entry)
     with located("held_out"):
@@ -136,4 +142,4 @@ def borrow(entry: Mapping[str, Any]) -> Borrowed:
     benchmark = read_training_entry(knobs)
     if held_out and isinstance(benchmark, ReasoningGym):
         raise UserError("held_out: reasoning-gym draws new problems for that, so remove it")
-    return Borrowed(benchmark, held_out)
+    return DatasetLevel(benchmark, held_out)

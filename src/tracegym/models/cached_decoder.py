@@ -36,19 +36,22 @@ class Prefix:
 class CachedDecoder:
     """It is used as `Decoder` is. What each prompt has after the prefix is padded on its left."""
 
-    def __init__(self, model: PreTrainedModel, prompts: Sequence[list[int]], prefix: Prefix, pad_token: int) -> None:
+    def __init__(
+        self, model: PreTrainedModel, prompts: Sequence[Sequence[int]], prefix: Prefix, pad_token: int
+    ) -> None:
         longest = max(map(len, prompts))
         tokens = []
         mask = []
         for prompt in prompts:
             rest = prompt[prefix.length :]
             padding = longest - len(prompt)
-            tokens.append([pad_token] * padding + rest)
+            tokens.append([pad_token] * padding + list(rest))
             mask.append([1] * prefix.length + [0] * padding + [1] * len(rest))
         self._model = model
         self._mask = torch.tensor(mask, device=model.device)
         self._cache: Any = prefix.cache_for(len(prompts))
         self.first_branches = list(range(len(prompts)))
+        self.drafted: dict[tuple[int, int], int] = {}
         self.logits = self._run(tokens)
 
     def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> None:

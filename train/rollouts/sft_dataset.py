@@ -10,8 +10,8 @@ from tracegym.train.rollouts.ladders import Ladder
 _FAR = 10**12  # A warm start begins far down the stream, so that GRPO does not begin on problems it was shown.
 
 
-class Lessons:
-    """An endless sequence. A lesson is made only when it is asked for."""
+class SftDataset:
+    """An endless sequence. An example is made only when it is asked for."""
 
     def __init__(
         self,
@@ -39,4 +39,4 @@ class Lessons:
         place, asked = self.curriculum.draw(number, step=index // self._per_step)
         # To teach the format alone, the reply is that of an unrelated problem at the same level.
         answered = self.curriculum.problem_at(place, number + _FAR) if self._target == "format" else asked
-        return self.renderer.lesson(asked.prompt, answered.reference_reply())
+        return self.renderer.demonstration(asked.prompt, answered.reference_reply())

@@ -1,23 +1,46 @@
-"""Carry the verifier's marks from a reply's text to its tokens, and find where a reply can be stopped."""
+"""Credit for each step, in tokens: carry the verifier's marks and their advantages from a reply's text to them."""
 
+import statistics
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tracegym.generators.stream import Posed
+from tracegym.generators.stream import Example
 from tracegym.models.renderer import Renderer
 from tracegym.replies.registry import reply_format
 from tracegym.replies.reply import Reply
-from tracegym.rewards.marks import Part, has_bad_step, mark_reply
+from tracegym.rewards.step_credit import Part, has_bad_step, mark_reply, step_advantages
 from tracegym.rewards.verdict import Judgement
-from tracegym.train.rollouts.rollout import Segment
+from tracegym.train.rollouts.group import Group, Segment
+
+STEP_REWARD = "trace_validity"
+
+
+def credit_by_step(group: Group) -> list[list[float]]:
+    """Each step's tokens get that step's advantage. Any other reward adds its advantage to all of a reply's tokens."""
+    completions = group.completions
+    marks = [[segment.mark for segment in completion.segments] for completion in completions]
+    by_step = step_advantages(marks, _centred([completion.rewards[STEP_REWARD] for completion in completions]))
+    by_reply = _centred(group.rewards(*(name for name in group.weights if name != STEP_REWARD)))
+    credit = []
+    for completion, of_steps, of_reply in zip(completions, by_step, by_reply, strict=True):
+        of_tokens: list[float] = []
+        for segment, of_step in zip(completion.segments, of_steps, strict=True):
+            of_tokens += [group.weights[STEP_REWARD] * of_step + of_reply] * segment.length
+        credit.append(of_tokens)
+    return credit
+
+
+def _centred(rewards: Sequence[float]) -> list[float]:
+    mean = statistics.mean(rewards)  # This one is exact, so equal rewards give exactly 0.
+    return [reward - mean for reward in rewards]
 
 
 @dataclass(frozen=True)
 class Marker:
-    """Reads replies to one problem."""
+    """Reads replies to one problem, and finds where they can be stopped."""
 
-    posed: Posed
+    example: Example
     renderer: Renderer
 
     def segments(self, tokens: Sequence[int], judgement: Judgement) -> tuple[Segment, ...]:
@@ -25,7 +48,7 @@ class Marker:
         text = self.renderer.text(tokens)
         parsed = judgement.reply if judgement.reply.steps else self._so_far(text, or_else=judgement.reply)
         cut_off = not self.renderer.ended(tokens)
-        parts = mark_reply(self.posed.problem, text, parsed, proved=judgement.verdict.proved, cut_off=cut_off)
+        parts = mark_reply(self.example.problem, text, parsed, proved=judgement.verdict.proved, cut_off=cut_off)
         offsets = self.renderer.offsets(tokens)
         segments = []
         taken = 0
@@ -38,7 +61,7 @@ class Marker:
 
     def has_gone_wrong(self, tokens: Sequence[int]) -> bool:
         """Whether the start of a reply holds a whole step that is bad."""
-        return has_bad_step(self.posed.problem, self.steps_so_far(tokens).steps)
+        return has_bad_step(self.example.problem, self.steps_so_far(tokens).steps)
 
     def stopping_point(self, tokens: Sequence[int]) -> int | None:
         """The number of tokens at which the reply has gone wrong, if that is before its end token."""
@@ -48,11 +71,11 @@ class Marker:
         return bisect_left(range(length), True, key=lambda count: self.has_gone_wrong(tokens[:count]))
 
     def steps_so_far(self, tokens: Sequence[int]) -> Reply:
-        return reply_format(self.posed.reply).parse_unfinished(self.posed.problem, self.renderer.text(tokens))
+        return reply_format(self.example.reply).parse_unfinished(self.example.problem, self.renderer.text(tokens))
 
     def _so_far(self, text: str, or_else: Reply) -> Reply:
         """A JSON reply that has no answer gives no steps to a verdict, though it may have some to mark."""
-        parsed = reply_format(self.posed.reply).parse_unfinished(self.posed.problem, text)
+        parsed = reply_format(self.example.reply).parse_unfinished(self.example.problem, text)
         return parsed if parsed.steps else or_else
 
 

@@ -38,6 +38,8 @@ def study(stepping_model, tmp_path_factory):
         1,
         "--max_tokens",
         40,
+        "--dtype",
+        "float32",
         "--engine",
         "transformers",
     ]

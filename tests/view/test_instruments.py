@@ -36,7 +36,7 @@ def test_an_old_checkpoint_leaves_only_its_weights_which_are_scored_as_they_woul
     assert [path.name for path in kept.parent.glob("checkpoint-*")] == ["checkpoint-6"]
     entry = json.dumps(json.loads((study / "results" / "base.summary.json").read_text())["benchmarks"]["dfa"]["entry"])
     options = ["--samples", 4, "--temperature", 1, "--max_tokens", 40, "--engine", "transformers", "--only", "alone"]
-    cli("eval", f"alone={kept}", "--benchmarks", entry, *options, "--out", tmp_path).ok()
+    cli("eval", f"alone={kept}", "--benchmarks", entry, *options, "--dtype", "float32", "--out", tmp_path).ok()
     replies = [
         [row["response"] for row in rows]
         for rows in (
@@ -116,7 +116,7 @@ def test_the_kl_is_from_the_warm_start_along_the_runs_own_replies(study, steppin
         own, other = (torch.distributions.Categorical(logits=each) for each in logits)
         expected[row["id"]] = torch.distributions.kl_divergence(own, other).mean().item()
     found = {row["id"]: row["kl"] for row in dfa_results(study, "steps-seed0") if "kl" in row}
-    assert found == pytest.approx(expected, rel=0.05, abs=2e-4) and min(found.values()) > 1e-3
+    assert found == pytest.approx(expected, rel=1e-3) and min(found.values()) > 1e-3
     [row] = table(study, "kl.csv", run="steps-seed0", benchmark="dfa", step=6)
     assert float(row["kl"]) == pytest.approx(statistics.fmean(found.values()), abs=1e-6)
 

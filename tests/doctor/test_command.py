@@ -1,8 +1,12 @@
+import subprocess
+import sys
+
+import psutil
 import pytest
 import torch
 
 from support.checks import CHECK
-from support.commands import TRACEGYM, need_module, run, vllm_environment
+from support.commands import ROOT, TRACEGYM, need_module, run, vllm_environment, wait_for
 from support.mishaps import crash, hang, succeed
 from support.training import recipe, write_yaml
 from tracegym.doctor.bench import Bench
@@ -48,3 +52,18 @@ def test_a_crash_or_a_hang_is_one_more_line(tmp_path):
         "fine",
         "it was still running after 3 seconds. Remedy: try again.",
     ]
+
+
+def test_a_killed_doctor_leaves_no_process_behind(tmp_path):
+    script = f"""
+from pathlib import Path
+from support.mishaps import hang
+from tracegym.doctor.examine import Bench, Check, Examiner
+list(Examiner(Path("{tmp_path}/log")).examine([Check("hang", hang, "")], Bench(Path())))
+"""
+    with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT / "tests", stderr=subprocess.DEVNULL) as doctor:
+        wait_for((tmp_path / "log").exists, "the check")
+        started = psutil.Process(doctor.pid).children()
+        doctor.kill()
+    assert started
+    wait_for(lambda: not any(each.is_running() and each.status() != "zombie" for each in started), "their end", 30)

@@ -17,6 +17,7 @@ from support.models import save_model
 from support.training import EASY, recipe, steps_of, train, weights_of, write_yaml
 from tracegym.core.options import read_settings
 from tracegym.models.renderer import Renderer
+from tracegym.rewards import verify
 from tracegym.train.config import load_config
 from tracegym.train.rollouts.ladders import read_ladders
 
@@ -127,7 +128,7 @@ def test_a_reference_reply_earns_accuracy_and_another_answer_its_opposite(name, 
     other = next(example for example in others if example.problem.answer != first.problem.answer)
 
     def paid(text, cut_off=False):
-        rewards = first.problem.judge(text, cut_off=cut_off).verdict.rewards
+        rewards = verify(first.problem, text, finish_reason="length" if cut_off else "stop").rewards
         return rewards["accuracy"], rewards["one_minus_accuracy"]
 
     assert [paid(first.reference_reply()), paid(other.reference_reply()), paid("")] == [(1, 0), (0, 1), (0, 0)]

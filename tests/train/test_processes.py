@@ -206,13 +206,16 @@ def test_every_dependency_is_bounded_and_pinned_as_tested():
     from importlib.metadata import version
 
     from packaging.requirements import Requirement
+    from packaging.utils import canonicalize_name
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     pins = dict(line.split("==") for line in (ROOT / "constraints.txt").read_text().splitlines() if "==" in line)
     extras = [each for name, listed in project["optional-dependencies"].items() if name != "dev" for each in listed]
     for requirement in map(Requirement, project["dependencies"] + extras):
         if requirement.name != "tracegym":
-            assert "<" in str(requirement.specifier) and pins[requirement.name] in requirement.specifier
+            assert (
+                "<" in str(requirement.specifier) and pins[canonicalize_name(requirement.name)] in requirement.specifier
+            )
     assert not os.environ.get("CI") or all(
         version(name).partition("+")[0] == pins[name] for name in ("torch", "trl", "transformers", "vllm")
     )

@@ -80,22 +80,35 @@ class Examiner:
             return _failure(check, f"it was still running after {self._patience:g} seconds")
 
     def _end_process(self) -> None:
-        """With all that it has started."""
-        import psutil
-
         if self._pool is None:
             return
-        with suppress(psutil.NoSuchProcess):
-            worker = psutil.Process(self._pid)
-            for process in [*worker.children(recursive=True), worker]:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
+        _kill(self._pid)
         self._pool.shutdown(cancel_futures=True)
         self._pool = None
 
 
+def _kill(pid: int) -> None:
+    """A process, with all that it has started."""
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        worker = psutil.Process(pid)
+        for process in [*worker.children(recursive=True), worker]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def _end_with_the_command() -> None:
+    """If the command is killed, this process must not go on holding the GPU."""
+    command = multiprocessing.parent_process()
+    assert command
+    command.join()
+    _kill(os.getpid())
+
+
 def _settle_in(log: Path) -> int:
     """Says which process this is."""
+    threading.Thread(target=_end_with_the_command, daemon=True).start()
     send_output_to(log)
     tqdm.set_lock(threading.RLock())  # Its own lock would outlive this process, with a warning.
     os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")

@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import torch
-import yaml
 
+from tracegym.core import strict_yaml
 from tracegym.core.configs import find_config, read_config
 from tracegym.core.logs import read_log
 from tracegym.core.pool import free_port
@@ -77,9 +77,9 @@ def _launch(bench: Bench, name: str, processes: int, values: object) -> None:
     launcher = read_config(find_config(f"configs/accelerate/{name}.yaml"))
     launcher |= {"num_processes": processes, "mixed_precision": bench.mixed_precision() or "no"}
     launcher_file = bench.folder / f"{name}.accelerate.yaml"
-    launcher_file.write_text(yaml.safe_dump(launcher), encoding="utf-8")
+    launcher_file.write_text(strict_yaml.dump(launcher), encoding="utf-8")
     recipe_file = bench.folder / f"{name}.yaml"
-    recipe_file.write_text(yaml.safe_dump(values), encoding="utf-8")
+    recipe_file.write_text(strict_yaml.dump(values), encoding="utf-8")
     command = [sys.executable, "-m", "accelerate.commands.launch", "--config_file", str(launcher_file)]
     command += ["--main_process_ip", "127.0.0.1", "--main_process_port", str(free_port())]
     command += ["-m", "tracegym.train.grpo", "--config", str(recipe_file)]

@@ -42,3 +42,9 @@ def test_a_runs_config_reads_back_as_it_was_whichever_version_wrote_it(tmp_path)
     config["model_revision"] = "1234e56"
     RunFolder(tmp_path).write_config(config)
     assert repr(read_config(tmp_path / "config.yaml")) == repr(config)
+
+
+def test_a_config_that_we_write_keeps_its_words_for_a_reader_of_yaml_1_1(tmp_path):
+    config = {"mixed_precision": "no", "others": ["YES", "on", "Off", False]}
+    RunFolder(tmp_path).write_config(config)
+    assert yaml.safe_load((tmp_path / "config.yaml").read_text()) == config

@@ -6,6 +6,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.representer import SafeRepresenter
 from ruamel.yaml.resolver import VersionedResolver
 
 from tracegym.core.errors import UserError
@@ -29,6 +30,13 @@ class _Resolver(VersionedResolver):
         return super().resolve(kind, value, implicit)
 
 
+class _Representer(SafeRepresenter):
+    def represent_scalar(self, tag: Any, value: Any, style: Any = None, anchor: Any = None) -> ScalarNode:
+        """accelerate and TRL read YAML 1.1, where a bare `no` is false."""
+        is_a_switch_there = str(value).lower() in ("yes", "no", "on", "off")
+        return super().represent_scalar(tag, value, "'" if is_a_switch_there else style, anchor)
+
+
 def load(text: str) -> Any:
     yaml = YAML(typ="safe", pure=True)
     yaml.Resolver = _Resolver
@@ -50,6 +58,7 @@ def load(text: str) -> Any:
 
 def dump(values: object) -> str:
     yaml = YAML(typ="safe", pure=True)
+    yaml.Representer = _Representer
     yaml.default_flow_style = yaml.allow_unicode = False
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.width = 1 << 30  # Each value keeps to one line.

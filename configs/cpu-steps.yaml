@@ -1,4 +1,4 @@
-# A 135M model learns to run an automaton for longer than any proof showed it. `tracegym demo` trains this.
+# A 135M model learns to run an automaton for longer than any proof showed it.
 model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct
 output_dir: runs/cpu-steps
 seed: 0

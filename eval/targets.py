@@ -83,6 +83,8 @@ def lineage(path: Path, name: str = "") -> list[Target]:
         started_from=link["sha256"] if link else None,
         trained_tasks=name_tasks(settings["tasks"]),
     )
+    if failure := run.failure():
+        origin["training_failure"] = failure
     base = Base(settings["model_name_or_path"], info.get("base_revision"))
     earlier = _began_from(run, link, is_warm_start="warm_start" in info) if link else []
     baseline = earlier[-1].weights.trained if earlier else None
@@ -136,7 +138,8 @@ def at_each_step(target: Target, wanted: bool | Sequence[int]) -> list[Target]:
     last = run.info()["finished_steps"]
     saved = {step: folder for step, folder in run.saved_weights().items() if step < last}
     if not isinstance(wanted, bool):
-        if absent := sorted(set(wanted) - {*saved, last}):
+        reached = {step for step in wanted if step <= last or not run.failure()}
+        if absent := sorted(reached - {*saved, last}):
             raise UserError(f"checkpoints: {target.name} has none at step {absent[0]}; it has {brief(list(saved))}")
         saved = {step: folder for step, folder in saved.items() if step in wanted}
     if not saved:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tracegym.core.chat import conversation
 from tracegym.core.configs import parse_yaml
-from tracegym.core.errors import UserError, brief, located, require
+from tracegym.core.errors import UserError, brief, located, require, unknown
 from tracegym.core.hashing import digest
 from tracegym.core.inputs import tidy_keys
 from tracegym.core.options import convert
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from datasets import Dataset, IterableDataset
 
 COLUMNS = tuple(Columns.__annotations__)
+_RANGE_KEYS = ("from", "to", "step", "knob")
+_MOST_LEVELS = 2000
 _DIGEST_BITS = 128
 _FLOAT_BITS = 53
 
@@ -61,7 +63,43 @@ def _read_entry(given: object) -> Entry:
 def hardest_entry(entry: Mapping[str, Any]) -> Entry:
     """From an entry of a run's stored `tasks` to its last level, with only the keys that describe the problems."""
     shared = {name: value for name, value in entry.items() if name not in ("levels", "weight", "held_out")}
-    return shared | dict(entry.get("levels", [{}])[-1])
+    return shared | listed_levels(entry)[-1]
+
+
+def listed_levels(entry: Mapping[str, Any]) -> list[Entry]:
+    """The knobs of each level of an entry in a run's stored `tasks`."""
+    levels = entry.get("levels", [{}])
+    return list(levels) if isinstance(levels, list) else LevelRange.read(levels).levels()
+
+
+@dataclass(frozen=True)
+class LevelRange:
+    """Levels that are not listed, as in `levels: {from: 1, to: 32}`."""
+
+    knob: str
+    values: range
+
+    @classmethod
+    def read(cls, given: Mapping[str, object], scale: str = "") -> "LevelRange":
+        """`scale` is the knob that moves, unless the range names another."""
+        keys = {"knob": scale, "step": 1} | tidy_keys(given)
+        for name in keys:
+            if name not in _RANGE_KEYS:
+                raise unknown("key of a range", name, _RANGE_KEYS)
+        if len(keys) < len(_RANGE_KEYS):
+            raise UserError("a range needs both its ends, as in {from: 1, to: 32}")
+        first, last, step = (convert(keys[name], int) for name in ("from", "to", "step"))
+        if first > last or step < 1 or (last - first) % step:
+            raise UserError(f"steps of {step} do not lead up from {first} to {last}")
+        if (last - first) // step >= _MOST_LEVELS:
+            raise UserError(f"a range may have {_MOST_LEVELS} levels; give it a larger step")
+        return cls(str(keys["knob"]), range(first, last + 1, step))
+
+    def levels(self) -> list[Entry]:
+        return [{self.knob: value} for value in self.values]
+
+    def settings(self) -> Entry:
+        return {"knob": self.knob, "from": self.values[0], "to": self.values[-1], "step": self.values.step}
 
 
 def read_part(entry: Mapping[str, object]) -> Part:

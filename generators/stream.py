@@ -21,7 +21,7 @@ _MOST_DRAWS = 5000
 
 def split_of(problem: Problem) -> str:
     """The one split that may hold this problem, whatever seed, knobs or wording it comes with."""
-    return _SPLIT_BY_TENTH[digest(problem.statement("short")) % len(_SPLIT_BY_TENTH)]
+    return _SPLIT_BY_TENTH[digest(problem._split_key()) % len(_SPLIT_BY_TENTH)]
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,8 @@ class Check:
     """The steps only repeat what was given, or each other."""
     idle_steps: int = 0
     """Steps that claim nothing, or less than was known."""
+    weak_steps: tuple[int, ...] = ()
+    """The numbers of those that add something, and less than one inference gives."""
 
 
 class GradedAnswer(NamedTuple):
@@ -91,6 +93,10 @@ class Problem(ABC):
 
     def terse_statement(self) -> str:
         """The statement in as few tokens as are clear, for `prompt: terse`."""
+        return self.statement("short")
+
+    def _split_key(self) -> str:
+        """The text that decides which split the problem is in."""
         return self.statement("short")
 
     def read_answer(self, text: str) -> str | None:

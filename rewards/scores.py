@@ -56,4 +56,7 @@ SCORES: dict[str, Callable[[JudgedReply], float]] = {
     "random": lambda reply: float(reply.random_bit),
     "random_formatted": lambda reply: _in_format(reply) if reply.random_bit else 0.0,
 }
-NEED_PROOFS = ("trace_validity", "trace_validity_strict", "consistency")
+PROOF_REWARDS = ("trace_validity", "trace_validity_strict")
+FOR_BEING_RIGHT = ("accuracy", *PROOF_REWARDS)
+NEED_PROOFS = (*PROOF_REWARDS, "consistency")
+CONTROLS = ("random", "random_formatted", "format")

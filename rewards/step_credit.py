@@ -15,7 +15,7 @@ Mark = Literal["good", "bad", "neutral", "padding", "moot"]
 good     a justified step that brings the proof nearer, or the answer at the end of a proof
 bad      the first step that is not justified, or the end of a reply that proves nothing
 neutral  what the verifier cannot weigh alone: thinking, a step that a later one needs, or text that was cut off
-padding  a true step that the proof does not need
+padding  a true step that the proof does not need, or that claims less than it could
 moot     all that follows a bad step
 """
 
@@ -65,11 +65,13 @@ def mark_steps(problem: Problem, steps: Sequence[Step]) -> list[Mark]:
     marks: list[Mark] = []
     best = _Standing(complete=False, progress=0.0)
     for position, check in enumerate(checks):
-        if _standing(check) > best:
-            best = _standing(check)
+        if position + 1 in check.weak_steps:
+            marks.append("padding")
+        elif _standing(check) > best:
             marks.append("good")
         else:
             marks.append("neutral" if _is_needed(problem, sound, position, checks[-1]) else "padding")
+        best = max(best, _standing(check))
     return marks if len(sound) == len(steps) else [*marks, "bad"]
 
 

@@ -10,7 +10,7 @@ from tracegym.core.errors import UserError
 from tracegym.slurm.arrays import REPORT, job_name, place_of, ranges
 from tracegym.slurm.site import Site
 from tracegym.sweep.grid import Sweep
-from tracegym.sweep.launch import accelerate_launch, needs_accelerate, wandb_environment
+from tracegym.sweep.launch import accelerate_launch, job_environment, needs_accelerate
 from tracegym.sweep.state import STAGES, TRAINING_STAGES, Stage, State
 
 _DEFAULT_THROTTLE = 16
@@ -132,7 +132,7 @@ class Scripts:
         )
 
     def _setup(self, site: Site) -> str:
-        exports = [f"export {name}={shlex.quote(value)}" for name, value in wandb_environment(self.sweep).items()]
+        exports = [f"export {name}={shlex.quote(value)}" for name, value in job_environment(self.sweep).items()]
         return _lines("# The site's set-up.", *(site.setup or []), *exports)
 
     def _training_command(self) -> str:

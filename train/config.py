@@ -17,16 +17,20 @@ from tracegym.models.renderer import Renderer
 from tracegym.models.templates import read_template
 from tracegym.models.weights import Base, Weights, quantization_in
 from tracegym.rewards.custom import CustomReward
+from tracegym.train.proof_defaults import with_proof_defaults
 from tracegym.train.rollouts.advantages import CREDIT
 from tracegym.train.rollouts.curriculum import CurriculumOptions
 from tracegym.train.rollouts.hints import HintOptions
-from tracegym.train.rollouts.ladders import Ladder, read_ladders
+from tracegym.train.rollouts.ladders import Ladder, Level, read_ladders
 from tracegym.train.rollouts.options import (
     OFF,
     ON,
     STEP_CREDIT_DEFAULTS,
+    Scope,
+    check_proofs_are_possible,
     check_step_credit,
     load_custom,
+    read_corrections,
     read_early_stop,
     read_hints,
     read_weights,
@@ -44,7 +48,7 @@ COMPUTING_OPTIONS = ("bf16", "fp16", "tf32", "router_aux_loss_coef")
 """A warm start computes as its run does, so these are part of what it is."""
 
 # Keys that say where a run is kept or how far to take it today, and not what it is.
-_NOT_SETTINGS = ("output_dir", "dry_run", "warm_start_only")
+_NOT_SETTINGS = ("output_dir", "dry_run", "warm_start_only", "failure_patience")
 _OF_THE_FIRST_WEIGHTS_AND_PROMPTS = ("start_from", "system_prompt", "chat_template", "chat_template_kwargs")
 _SOURCE_DIGITS = 16
 
@@ -86,6 +90,11 @@ class OwnOptions:
     credit: CreditName = knob("reply", "one advantage for a whole reply, or one for each of its steps")
     early_stop: bool | None = knob(None, "stop a reply at its first bad step; unset, wherever step credit allows")
     hints: Any = knob(None, "true, or a mapping: start some replies from a part of the reference proof")
+    corrections: Any = knob(
+        None, "where the reference step joins a group that fails: taught, all or none; unset, taught if any was"
+    )
+    refill: int = knob(0, "how often a batch may draw new problems in place of its flat groups", low=0)
+    failure_patience: int = knob(40, "steps without signal, or without its skill, that stop a run; 0 never does", low=0)
     curriculum: Any = knob("fixed", "fixed, schedule or adaptive, or a mapping with kind and its settings")
     warm_start: Any = knob(None, "a mapping that asks for supervised steps first")
     eval_problems: int = knob(64, "held-out problems for each task and level, every eval_steps", low=1)
@@ -110,6 +119,9 @@ class Config:
     custom_rewards: list[CustomReward]
     early_stop: bool
     hints: HintOptions | None
+    taught: list[Level]
+    """The levels whose proofs the model is shown before this run."""
+    corrections: Scope
     curriculum: CurriculumOptions
     warm_start: WarmStart | None
     grpo: TrlOptions
@@ -188,6 +200,8 @@ class Config:
             uses.append("warm_start")
         if self.hints:
             uses.append("hints")
+        if self.corrections != "none":
+            uses.append("corrections")
         if self.own.method == "sft" and any(task.reply != "answer" for each in self.ladders for task in each.levels):
             uses.append("sft")
         return uses
@@ -247,6 +261,7 @@ class Config:
 
 def load_config(given: Mapping[str, Any], processes: int | None = None) -> Config:
     processes = processes or int(os.environ.get("WORLD_SIZE", 1))
+    given = with_proof_defaults(given)
     our_keys = list(field_types(OwnOptions))
     asked = OwnOptions(**{name: value for name, value in given.items() if name in our_keys})
     with located("start_from"):
@@ -259,7 +274,8 @@ def load_config(given: Mapping[str, Any], processes: int | None = None) -> Confi
     with located("tasks"):
         ladders = read_ladders(read_entries(own.tasks))
     with located("rewards"):
-        rewards = read_weights(own.rewards, ladders) if own.method == "grpo" else {}
+        rewards = read_weights(own.rewards) if own.method == "grpo" else {}
+        check_proofs_are_possible(rewards, ladders)
         custom_rewards = load_custom(rewards)
     with located("curriculum"):
         curriculum = _read_curriculum(own.curriculum, ladders)
@@ -269,6 +285,9 @@ def load_config(given: Mapping[str, Any], processes: int | None = None) -> Confi
         early_stop = read_early_stop(own.early_stop, own.credit, rewards)
     with located("hints"):
         hints = read_hints(own.hints, rewards, ladders)
+    taught = _taught_levels(warm_start, start, ladders)
+    with located("corrections"):
+        corrections = read_corrections(own.corrections, rewards, ladders, taught)
     trl_defaults = STEP_CREDIT_DEFAULTS if own.credit == "step" else {}
     theirs = read_trl_config(trl_defaults | _without(values, *our_keys), processes, our_keys)
     respelt = {
@@ -277,7 +296,9 @@ def load_config(given: Mapping[str, Any], processes: int | None = None) -> Confi
         "curriculum": non_defaults(curriculum) or "fixed",
         "warm_start": _warm_start_entry(warm_start) if warm_start else None,
     }
-    settings = _without(theirs.changed | non_defaults(own) | respelt, "hints", *_NOT_SETTINGS)
+    settings = _without(theirs.changed | non_defaults(own) | respelt, "hints", "corrections", *_NOT_SETTINGS)
+    if corrections != "none":
+        settings["corrections"] = corrections
     if hints:
         settings["hints"] = non_defaults(hints) or True
     if start:  # A default that overrules the start's value must be kept, or the run's own config would inherit that.
@@ -293,6 +314,8 @@ def load_config(given: Mapping[str, Any], processes: int | None = None) -> Confi
         custom_rewards=custom_rewards,
         early_stop=early_stop,
         hints=hints,
+        taught=taught,
+        corrections=corrections,
         curriculum=curriculum,
         warm_start=warm_start,
         grpo=theirs.grpo,
@@ -303,6 +326,14 @@ def load_config(given: Mapping[str, Any], processes: int | None = None) -> Confi
     )
     _check_together(config)
     return config
+
+
+def _taught_levels(warm_start: WarmStart | None, start: Start | None, ladders: Sequence[Ladder]) -> list[Level]:
+    families = {ladder.settings()["task"] for ladder in ladders}
+    taught = read_ladders([entry for entry in start.taught_tasks() if entry["task"] in families]) if start else []
+    if warm_start and warm_start.target == "proofs":
+        taught += read_ladders(warm_start.tasks) if warm_start.tasks else ladders
+    return [level for ladder in taught for level in ladder.levels if level.reply != "answer"]
 
 
 def _unused_keys(values: Mapping[str, Any], own: OwnOptions) -> list[str]:

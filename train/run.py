@@ -1,5 +1,6 @@
 """One run from start to adapter: check, claim the folder, warm start, GRPO."""
 
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
@@ -11,7 +12,7 @@ from transformers import TrainingArguments
 
 from tracegym.core.errors import UserError
 from tracegym.core.files import write_json
-from tracegym.core.runs import RunFolder, Settings
+from tracegym.core.runs import IN_A_SWEEP, RunFolder, as_config
 from tracegym.core.tracking import mirror
 from tracegym.models.hardware import keep_freed_memory
 from tracegym.models.renderer import Renderer
@@ -22,16 +23,18 @@ from tracegym.train.checkpoints.damage import set_aside_damaged_checkpoints
 from tracegym.train.checkpoints.processes import claim, on_first_process
 from tracegym.train.checkpoints.resuming import train_to_adapter
 from tracegym.train.checkpoints.stopping import Stopped, StopRequests
-from tracegym.train.config import Config
+from tracegym.train.config import Config, OwnOptions
 from tracegym.train.monitoring.health import Health
 from tracegym.train.monitoring.heldout import HeldOut
 from tracegym.train.monitoring.messages import log
 from tracegym.train.monitoring.monitor import Monitor
 from tracegym.train.origins import note_origins
+from tracegym.train.preflight.doubts import doubts
 from tracegym.train.preflight.lengths import check_lengths
 from tracegym.train.preflight.memory import describe_memory
 from tracegym.train.rollouts.advantages import AdvantageOptions
 from tracegym.train.rollouts.collector import Collector
+from tracegym.train.rollouts.corrections import Corrections
 from tracegym.train.rollouts.curriculum import Curriculum
 from tracegym.train.rollouts.hints import Hints
 from tracegym.train.rollouts.judging import Judge
@@ -42,6 +45,8 @@ from tracegym.train.trl_adapter.options import TrlOptions
 from tracegym.train.trl_adapter.supervised import arguments_in_place_of_grpo, supervised_trainer
 from tracegym.train.trl_adapter.trainers import RolloutTrainer, SupervisedTrainer, local_sampler
 from tracegym.train.trl_adapter.warm_start import warm_start
+
+FAILED = 3
 
 
 class Resolved(TypedDict):
@@ -60,7 +65,10 @@ def run(config: Config) -> int:
     config = config.with_pinned_model()
     renderer = config.renderer()
     longest_prompt = check_lengths(config, renderer)
-    _warn_of_doubtful_settings(config)
+    for doubt in doubts(config):
+        log.warning("%s", doubt)
+    if config.unused:
+        log.warning("A run of this kind has no use for %s.", ", ".join(config.unused))
     if config.own.dry_run:
         log.info("%s", describe_memory(config, args, longest_prompt))
         log.info("The config is sound. Nothing was trained or written.")
@@ -79,22 +87,19 @@ def run(config: Config) -> int:
     finally:
         if torch.distributed.is_initialized():  # Left to the interpreter's exit, the group can abort it.
             torch.distributed.destroy_process_group()
-    return 0
-
-
-def _warn_of_doubtful_settings(config: Config) -> None:
-    if config.unused:
-        log.warning("A run of this kind has no use for %s.", ", ".join(config.unused))
-    if not config.model["use_peft"] and weight_dtype(config) != "float32":
-        log.warning("Weights in half precision round most small updates away. Set dtype to auto or float32.")
-    if list(config.rewards) == ["random"] and config.grpo["entropy_coef"]:
-        log.warning("random pays for noise too, so under entropy_coef replies lose their format. Use random_formatted.")
+    if config.own.warm_start_only or not (failure := config.folder.failure()):
+        return 0
+    if args.process_index == 0:
+        log.error("The run has failed: it %s. To train it further, set failure_patience to 0.", failure)
+    return 0 if IN_A_SWEEP in os.environ else FAILED
 
 
 def _train(config: Config, args: TrainingArguments, renderer: Renderer, requests: StopRequests) -> None:
     folder = config.folder
+    on_first_process(lambda: folder.give_more_time(config.own.failure_patience))
     if on_first_process(folder.is_finished):
-        log.info("%s has finished already. Raise max_steps to train it further.", folder.path)
+        if not folder.failure():
+            log.info("%s has finished already. Raise max_steps to train it further.", folder.path)
         return
     on_first_process(lambda: _describe(config, args))
     on_first_process(lambda: set_aside_damaged_checkpoints(folder))
@@ -120,13 +125,14 @@ def _train_by_grpo(
     folder = config.folder
     state = on_first_process(lambda: read_state(folder, args))
     steps_left = args.max_steps - max(folder.checkpoints(), default=0)
-    numbers = range((state["next_problem"] if state else 0) + problem_count(args, steps_left))
+    numbers = range((state["next_problem"] if state else 0) + problem_count(args, steps_left) * (1 + config.own.refill))
     on_first_process(lambda: note_origins(config, folder, warm_folder, _curriculum(config), numbers))
     with open_trainer(config, args, renderer, start) as trainer:
         if state:
             trainer.collector.load_state_dict(state)
         _watch(trainer, config, args, renderer, trainer.sample, trainer.collector.health)
-        train_to_adapter(trainer, trainer.checkpoints, requests, can_save=trainer.has_spent_its_replies)
+        failure_at = partial(trainer.collector.failure.failure, patience=config.own.failure_patience)
+        train_to_adapter(trainer, trainer.checkpoints, requests, trainer.has_spent_its_replies, failure_at)
 
 
 def _train_by_sft(
@@ -168,14 +174,18 @@ def open_trainer(
 
 
 def build_collector(config: Config, args: TrainingArguments, renderer: Renderer, sampler: Sampler) -> Collector:
+    judge = Judge(renderer, config.rewards, config.custom_rewards, config.own.credit != "reply", config.early_stop)
+    corrections = Corrections(config.corrections, judge, args.max_completion_length)
     return Collector(
         _curriculum(config),
         sampler,
-        Judge(renderer, config.rewards, config.custom_rewards, config.own.credit != "reply", config.early_stop),
+        judge,
         groups_per_batch=args.generation_batch_size // args.num_generations,
         group_size=args.num_generations,
         advantages=AdvantageOptions(config.own.credit, args.scale_rewards, args.multi_objective_aggregation),
         hints=Hints(config.hints, renderer, _data_seed(config)) if config.hints else None,
+        corrections=None if config.corrections == "none" else corrections,
+        refill=config.own.refill,
     )
 
 
@@ -196,7 +206,8 @@ def _watch(
 
 
 def _curriculum(config: Config) -> Curriculum:
-    return Curriculum(config.ladders, config.curriculum, _data_seed(config))
+    reviews = config.corrections == "taught"
+    return Curriculum(config.ladders, config.curriculum, _data_seed(config), config.taught, reviews=reviews)
 
 
 def _data_seed(config: Config) -> int:
@@ -205,10 +216,13 @@ def _data_seed(config: Config) -> int:
 
 def _describe(config: Config, args: TrainingArguments) -> None:
     folder = config.folder
-    repeatable: Settings = config.settings | {"output_dir": str(folder.path)}
+    values = as_config(config.settings)
+    values["output_dir"] = str(folder.path)
     if config.warm_start and config.warm_start.output_dir:
-        repeatable["warm_start"] = repeatable["warm_start"] | {"output_dir": config.warm_start.output_dir}
-    folder.write_config(repeatable)
+        values["warm_start"] = values["warm_start"] | {"output_dir": config.warm_start.output_dir}
+    if config.own.failure_patience != OwnOptions.failure_patience:
+        values["failure_patience"] = config.own.failure_patience
+    folder.write_config(values)
     resolved = Resolved(grpo=args.to_dict(), model=config.model | {"dtype": weight_dtype(config)})
     write_json(folder.path / "resolved.json", resolved)
     folder.note(
@@ -228,4 +242,5 @@ def _tracking(config: Config, args: TrainingArguments) -> AbstractContextManager
         return nullcontext()
     folder = config.folder
     name = args.run_name or folder.path.resolve().name
-    return mirror(folder.path, id=folder.info()["id"], resume="allow", name=name, config={"tracegym": config.settings})
+    options = {"id": folder.info()["id"], "resume": "allow", "name": name, "config": {"tracegym": config.settings}}
+    return mirror(folder.path, folder.failure, **options)

@@ -42,6 +42,17 @@ class Start:
         values |= {ours: config.get(theirs) for theirs, ours in _OUR_NAME_FOR.items()}
         return {key: value for key, value in values.items() if value}
 
+    def taught_tasks(self) -> list[Settings]:
+        """Those whose reference replies its run was shown, in a warm start or by sft."""
+        if not self.run:
+            return []
+        settings = self.run.info()["settings"]
+        taught = settings["tasks"] if settings.get("method") == "sft" else []
+        warm_start = settings.get("warm_start")
+        if warm_start is not None and warm_start.get("target", "proofs") == "proofs":
+            taught = taught + warm_start.get("tasks", settings["tasks"])
+        return list(taught)
+
     def check(self, model: Mapping[str, Any], changed: Mapping[str, Any]) -> None:
         """`model` has every option of the run's model, and `changed` those that are not at their default."""
         inherited = self.inherited()

@@ -1,8 +1,7 @@
-# A small sweep that a CPU finishes in minutes: the accuracy reward against the random control.
-# Under that control only the entropy bonus has a direction, so its replies stop parsing, which the heatmap marks.
+# A small sweep that a CPU finishes in minutes: the accuracy reward against a random control.
 train: {extends: configs/cpu.yaml, max_steps: 100}
 grid:
-  rewards: [accuracy, random]
+  rewards: [accuracy, random_formatted]
 eval:
   engine: transformers
   max_tokens: 8

@@ -61,14 +61,19 @@ def legend(matrix: Matrix) -> str:
     rates = {cell["benchmark"]: cell.get("table_free_proved") for cell in matrix.measured}
     if known := [f"{rate:.0%} of {benchmark}" for benchmark, rate in rates.items() if rate is not None]:
         parts.append(f" The best table-free policy proves {'; '.join(known)}.")
-    return "".join(parts)
+    return " ".join(["".join(parts), *failure_notes(matrix)])
+
+
+def failure_notes(matrix: Matrix) -> list[str]:
+    return [f"{run} failed, and is counted as it was: it {failure}." for run, failure in matrix.failures.items()]
 
 
 def row_headings(matrix: Matrix) -> list[Heading]:
     details = {}
     for cell in sorted(matrix.measured, key=lambda cell: cell["seeds"]):
         seeds = f", {cell['seeds']} seeds" if cell["seeds"] > 1 else ""
-        details[cell["run"]] = f"against {cell['baseline']}{seeds}"
+        failed = f", {cell['failed_seeds']} failed" if cell.get("failed_seeds") else ""
+        details[cell["run"]] = f"against {cell['baseline']}{seeds}{failed}"
     return [Heading(name=run, detail=details.get(run, "")) for run in matrix.runs]
 
 

@@ -11,6 +11,7 @@ from tracegym.eval.reports.cells import (
     column_groups,
     column_headings,
     dagger,
+    failure_notes,
     format_moved,
     is_scored_unevenly,
     is_trained_task,
@@ -74,7 +75,7 @@ def _heatmap_cell(cell: Cell) -> HeatmapCell:
 
 def describe_transfer(matrix: Matrix) -> str:
     header = ["run", "benchmark", "n", "base", "trained", f"{matrix.metric} change", "95% interval", ""]
-    return aligned([header, *map(_describe_cell, matrix.measured)], left=2)
+    return "\n".join([aligned([header, *map(_describe_cell, matrix.measured)], left=2), *failure_notes(matrix)])
 
 
 def _describe_cell(cell: Cell) -> list[str]:

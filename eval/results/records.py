@@ -40,6 +40,8 @@ class Origin(TypedDict, total=False):
     """Their names, with semicolons between."""
     step: int
     """Given where the run's checkpoints were evaluated too."""
+    training_failure: str
+    """Given if the run stopped itself: when, and why."""
 
 
 class Provenance(NamedWeights, Origin):

@@ -40,6 +40,8 @@ class Cell(TypedDict, total=False):
     """How many of the `unscored` items were scored in some of the files."""
     distance: int
     """Of the benchmark from the run's training, as a place in `DISTANCES`. Only our own runs' results say."""
+    failed_seeds: int
+    """How many of the `seeds` stopped themselves, having failed. They are counted in the change."""
 
 
 class Series(TypedDict):

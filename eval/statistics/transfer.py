@@ -1,7 +1,7 @@
 """The transfer matrix: for each run and benchmark, the change from the baseline, paired by item."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tracegym.core.progress import progress
@@ -27,6 +27,8 @@ class Matrix:
     flips: dict[tuple[str, str], list[Flip]]
     seeds: dict[str, list[str]]
     """The names of the runs in each row."""
+    failures: dict[str, str] = field(default_factory=dict)
+    """By name, the runs that stopped themselves: when, and why."""
 
     @property
     def measured(self) -> list[Cell]:
@@ -47,6 +49,7 @@ def transfer(
     reader = RowReader(metric)
     benchmarks = list(reader.baseline(base[0]))
     with_text = max(_FEWEST_WITH_TEXT, _FLIPS_WITH_TEXT // (2 * len(runs) * len(benchmarks)))
+    failures = {run.name: run.provenance["training_failure"] for run in runs if "training_failure" in run.provenance}
     cells = {}
     flips = {}
     for name, seeds in progress(rows.items(), desc="transfer", unit=" rows", delay=2, leave=False):
@@ -57,11 +60,12 @@ def transfer(
             if entrants.runs:
                 comparison = Comparison(benchmark, entrants.runs, entrants.scores_by_file)
                 cells[name, benchmark] = _cell(name, comparison, seeds[0], metric)
+                cells[name, benchmark]["failed_seeds"] = sum(run.name in failures for run in entrants.runs)
                 flips[name, benchmark] = comparison.flips(with_text)
 
     blank = {(name, benchmark): Cell(run=name, benchmark=benchmark) for name in rows for benchmark in benchmarks}
     seeds_of_rows = {name: [run.name for run in seeds] for name, seeds in rows.items()}
-    matrix = Matrix(metric, list(rows), benchmarks, blank | cells, flips, seeds_of_rows)
+    matrix = Matrix(metric, list(rows), benchmarks, blank | cells, flips, seeds_of_rows, failures)
     _test_together(matrix)
     return matrix
 

@@ -15,7 +15,7 @@ from tracegym.generators.automata.machine import Machine, write_table
 from tracegym.generators.automata.tables import Table, draw_columns, is_minimal, shuffled
 from tracegym.generators.automata.task import MachineTask, last_symbols
 from tracegym.generators.fields import Names, Unchecked
-from tracegym.generators.task import NO, YES, Problem, ProofPolicy, Shortcut
+from tracegym.generators.task import NO, YES, ProofPolicy, Shortcut
 from tracegym.replies.lines import write_line
 
 _MOST_RANDOM_STATES = 16  # Beyond this, hardly any random table reaches all of its states.
@@ -58,7 +58,7 @@ class DfaProblem(Machine[str]):
     def read_state(self, value: object) -> str | None:
         return self._names.find(value)
 
-    def data(self) -> DfaData:
+    def givens(self) -> DfaData:
         data = DfaData(start=self.start, input=self.input, transitions=self.transitions)
         if self.accepting is not None:
             data["accepting"] = self.accepting
@@ -101,7 +101,7 @@ class DfaProblem(Machine[str]):
         first = states.index(self.start)
         return [states[(first + position % count) % len(states)] for position in range(1, len(self.input) + 1)]
 
-    def example(self) -> Problem:
+    def small_machine(self) -> "DfaProblem":
         table = {"s0": {"x": "s1", "y": "s0"}, "s1": {"x": "s0", "y": "s1"}}
         return DfaProblem(table, "s0", ["x", "y"], None if self.accepting is None else ["s1"])
 
@@ -120,7 +120,7 @@ class Dfa(MachineTask):
         if self.table == "random" and self.states > _MOST_RANDOM_STATES:
             raise UserError(f"states: must be at most {_MOST_RANDOM_STATES} with table random")
 
-    def sample(self, rng: Random, yes: bool) -> DfaProblem:
+    def draw(self, rng: Random, yes: bool) -> DfaProblem:
         naming = self._naming(self.states, self.alphabet)
         names = naming.states
         input = naming.draw_input(rng, self.length)
@@ -142,7 +142,7 @@ class Dfa(MachineTask):
         return sorted(candidates[:count])
 
     @classmethod
-    def load(cls, data: Unchecked) -> DfaProblem:
+    def read(cls, data: Unchecked) -> DfaProblem:
         transitions = load_transitions(data)
         start = load_start(data, transitions)
         return DfaProblem(transitions, start, load_input(data, transitions[start]), load_accepting(data, transitions))

@@ -2,9 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
-from itertools import accumulate
-from typing import Generic, Literal, TypeVar
+from itertools import accumulate, takewhile
+from typing import Any, Generic, Literal, Self, TypeVar
 
 from tracegym.generators.fields import Names
 from tracegym.generators.task import NO, YES, BadStep, Check, Problem, ProofPolicy, Step
@@ -16,6 +17,7 @@ Flaw = Literal["unreadable", "invented", "false"]
 StateTransitions = tuple[str, Iterable[tuple[str, str]]]
 """A state, and each symbol with the text of its cell."""
 
+NUMBER = "number"
 _MOST_COUNTED = 2000  # With more possible answers than this, chance is as good as 0.
 _VERDICTS = {"yes": YES, "accept": YES, "accepted": YES, "no": NO, "reject": NO, "rejected": NO}
 
@@ -24,7 +26,10 @@ class Machine(Problem, Generic[State]):
     """A problem whose answer is read off the run of a machine."""
 
     step_fields: tuple[str, ...] = ("from", "symbol", "to")
+    symbol_field = "symbol"
     step_help = "Give one step for each symbol of the input, in order, beginning at the start."
+    numbered = False
+    """Whether the symbols are numbered, counting down to 1, and each step begins with its symbol's number."""
     answer_form: str
     """What an answer looks like, where the answers are not listed."""
 
@@ -36,6 +41,27 @@ class Machine(Problem, Generic[State]):
         self.states = self.run(input)
         self.answer = self.answer_of(self.states, input)
         self.difficulty = round(len(input) * (1 + bits), 2)
+
+    def with_numbers(self) -> Self:
+        numbered = copy(self)
+        numbered.numbered = True
+        numbered.step_fields = (NUMBER, *self.step_fields)
+        numbered.step_help = f"{self.step_help} Begin each with its number, as the input gives it."
+        return numbered
+
+    def data(self) -> Mapping[str, Any]:
+        return {**self.givens(), "numbered": True} if self.numbered else self.givens()
+
+    def example(self) -> Problem:
+        return self.small_machine().with_numbers() if self.numbered else self.small_machine()
+
+    @abstractmethod
+    def givens(self) -> Mapping[str, Any]:
+        """The machine, its input and the question, as JSON."""
+
+    @abstractmethod
+    def small_machine(self) -> "Machine[State]":
+        """One of this kind, to show solved."""
 
     @abstractmethod
     def move(self, state: State, symbol: str) -> State: ...
@@ -74,14 +100,32 @@ class Machine(Problem, Generic[State]):
         return super().answer_help() if self.choices else self.answer_form
 
     def statement(self, style: str) -> str:
-        symbols = " ".join(self.input) or "(empty)"
         if style == "short":
-            return f"{self.describe(short=True)} Input: {symbols}. {self.ask()}"
+            return self._in_one_line(self._written_input(", "))
+        symbols = self._written_input("\n")
         return f"# Machine\n{self.describe(short=False)}\n\n# Input\n{symbols}\n\n# Question\n{self.ask()}"
 
     def terse_statement(self) -> str:
         """The question comes first, so that a batch of prompts shares it and the reply follows on the input."""
-        return f"{self.ask()}\n{self.describe_tersely()}, input {' '.join(self.input) or '(empty)'}"
+        gap = "\n" if self.numbered else " "
+        return f"{self.ask()}\n{self.describe_tersely()}, input{gap}{self._written_input(gap)}"
+
+    def _split_key(self) -> str:
+        """With numbers or without, it is one problem."""
+        return self._in_one_line(" ".join(self.input) or "(empty)")
+
+    def _in_one_line(self, symbols: str) -> str:
+        return f"{self.describe(short=True)} Input: {symbols}. {self.ask()}"
+
+    def _written_input(self, between_numbered: str) -> str:
+        if not (self.numbered and self.input):
+            return " ".join(self.input) or "(empty)"
+        return between_numbered.join(f"{number} {symbol}" for number, symbol in self._symbol_by_number.items())
+
+    @cached_property
+    def _symbol_by_number(self) -> dict[str, str]:
+        """Counting down makes the rule for stopping the same at every length."""
+        return {str(len(self.input) - position): symbol for position, symbol in enumerate(self.input)}
 
     def describe_tersely(self) -> str:
         """The machine and where it starts, with any rule written as a step of `reply: lines` is."""
@@ -105,10 +149,16 @@ class Machine(Problem, Generic[State]):
         return seen
 
     def write_step(self, source: State, symbol: str, target: State) -> Step:
-        return {"from": self.write_state(source), self.step_fields[1]: symbol, "to": self.write_state(target)}
+        return {"from": self.write_state(source), self.symbol_field: symbol, "to": self.write_state(target)}
 
     def trace(self) -> list[Step]:
-        return list(map(self.write_step, self.states, self.input, self.states[1:]))
+        return self._steps_through(self.states)
+
+    def _steps_through(self, states: Sequence[State]) -> list[Step]:
+        steps = list(map(self.write_step, states, self.input, states[1:]))
+        if not self.numbered:
+            return steps
+        return [{NUMBER: number} | step for number, step in zip(self._symbol_by_number, steps, strict=True)]
 
     def proof_policies(self) -> Mapping[str, ProofPolicy]:
         return {"stay in the start state": lambda machine: machine.claim([machine.start] * len(machine.input))}
@@ -116,7 +166,7 @@ class Machine(Problem, Generic[State]):
     def claim(self, targets: Sequence[State]) -> tuple[list[Step], str]:
         """The steps and the answer of a reply that says that each symbol leads to these states."""
         states = [self.start, *targets]
-        return list(map(self.write_step, states, self.input, targets)), self.answer_of(states, self.input)
+        return self._steps_through(states), self.answer_of(states, self.input)
 
     @cached_property
     def symbols(self) -> Names:
@@ -124,7 +174,7 @@ class Machine(Problem, Generic[State]):
 
     def read_step(self, step: Step, previous: State | None) -> Move[State]:
         """`previous` is where the step before ended, for a machine whose steps do not name their source."""
-        symbol = self.symbols.find(step[self.step_fields[1]])
+        symbol = self.symbols.find(step[self.symbol_field])
         return self.read_state(step["from"]), symbol, self.read_state(step["to"])
 
     def holds(self, step: Step, source: State, symbol: str, target: State) -> bool:
@@ -140,7 +190,9 @@ class Machine(Problem, Generic[State]):
 
     def check(self, steps: Sequence[Step]) -> Check:
         moves, flaws = self._read_steps(steps)
-        done = self._count_on_run(moves, flaws)
+        in_order = self._count_in_order(steps)
+        done = min(self._count_on_run(moves, flaws), in_order)
+        is_a_run = in_order == len(steps) and self._is_a_run(moves)
         valid = bool(steps) and not any(flaws)
         stuck = len(steps) > done + 1 and len({(symbol, target) for _, symbol, target in moves}) == 1
         last = moves[-1][2] if moves else None
@@ -151,7 +203,7 @@ class Machine(Problem, Generic[State]):
             valid=valid,
             complete=bad_step is None and 0 < done == len(self.input),
             progress=0.0 if stuck else done / (len(self.input) + 1),
-            conclusion=self.conclude(steps, last) if last is not None and self._is_a_run(moves) else None,
+            conclusion=self.conclude(steps, last) if last is not None and is_a_run else None,
             bad_step=bad_step,
             invented="invented" in flaws,
             stagnant=not steps or stuck or (valid and done == 0),
@@ -170,9 +222,18 @@ class Machine(Problem, Generic[State]):
                 flaws.append("unreadable")
             elif source is None or symbol is None or target is None:
                 flaws.append("invented")
+            elif self.numbered and self._symbol_by_number.get(_number(step)) != symbol:
+                flaws.append("false")
             else:
                 flaws.append(None if self.holds(step, source, symbol, target) else "false")
         return moves, flaws
+
+    def _count_in_order(self, steps: Sequence[Step]) -> int:
+        """How many of the first steps have the number that is due, if any is."""
+        if not self.numbered:
+            return len(steps)
+        pairs = zip(steps, self._symbol_by_number, strict=False)
+        return sum(1 for _ in takewhile(lambda pair: _number(pair[0]) == pair[1], pairs))
 
     def _count_on_run(self, moves: Sequence[Move[State]], flaws: Sequence[Flaw | None]) -> int:
         """How many of the first steps are those of the machine's own run."""
@@ -197,8 +258,12 @@ class Machine(Problem, Generic[State]):
     def _expected(self, position: int) -> str:
         if position >= len(self.input):
             return f"the input has only {len(self.input)} symbols"
-        step = self.write_step(self.states[position], self.input[position], self.states[position + 1])
-        return "the run's step here is " + ", ".join(f"{key} {value}" for key, value in step.items())
+        return "the run's step here is " + ", ".join(f"{key} {value}" for key, value in self.trace()[position].items())
+
+
+def _number(step: Step) -> str:
+    """As in `3`, `3.` or `3:`."""
+    return str(step[NUMBER]).strip().rstrip(".:)")
 
 
 def write_table(rows: Iterable[StateTransitions], *, short: bool) -> str:

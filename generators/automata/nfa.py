@@ -26,7 +26,7 @@ from tracegym.generators.automata.machine import Machine, Move, write_table
 from tracegym.generators.automata.tables import Naming, draw_columns, shuffled
 from tracegym.generators.automata.task import MachineTask
 from tracegym.generators.fields import Names, Unchecked, field
-from tracegym.generators.task import NO, YES, Check, Problem, Step
+from tracegym.generators.task import NO, YES, Check, Step
 from tracegym.replies.lines import write_line
 
 EPSILON = "eps"
@@ -168,7 +168,7 @@ class NfaProblem(Machine[States]):
         states = None if self.choices else self.read_state(answer)
         return states not in (0, self._set_of(self._order)) or states in self.reachable
 
-    def data(self) -> NfaData:
+    def givens(self) -> NfaData:
         data = NfaData(start=self.starts, input=self.input, transitions=self.transitions)
         if self.accepting is not None:
             data["accepting"] = self.accepting
@@ -201,7 +201,7 @@ class NfaProblem(Machine[States]):
     def ask(self) -> str:
         return "Which states can it end in?" if self.accepting is None else "Can it end in an accepting state?"
 
-    def example(self) -> Problem:
+    def small_machine(self) -> "NfaProblem":
         return _example(accept=self.accepting is not None)
 
 
@@ -239,7 +239,7 @@ class Nfa(MachineTask):
         wide = max(1, self.states // (2 * self.branching))
         return [self.branching] * wide + [1] * (self.states - wide * self.branching)
 
-    def sample(self, rng: Random, yes: bool) -> NfaProblem:
+    def draw(self, rng: Random, yes: bool) -> NfaProblem:
         blocks = self._draw_blocks(rng)
         table = self._draw_table(rng, blocks)
         self._add_free_moves(rng, table, blocks)
@@ -277,7 +277,7 @@ class Nfa(MachineTask):
             table[source].setdefault(EPSILON, []).append(target)
 
     @classmethod
-    def load(cls, data: Unchecked) -> NfaProblem:
+    def read(cls, data: Unchecked) -> NfaProblem:
         table = load_table(data, "transitions")
         transitions = {}
         with located("transitions"):

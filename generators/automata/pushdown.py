@@ -13,7 +13,7 @@ from tracegym.generators.automata.loading import listed, load_input, words
 from tracegym.generators.automata.machine import Machine, Move
 from tracegym.generators.automata.task import MachineTask, last_symbols
 from tracegym.generators.fields import Unchecked
-from tracegym.generators.task import Problem, Shortcut, Step
+from tracegym.generators.task import Shortcut, Step
 
 OPENING = "([{<"
 CLOSING = ")]}>"
@@ -93,7 +93,7 @@ class PushdownProblem(Machine[str]):
     def read_step(self, step: Step, previous: str | None) -> Move[str]:
         return previous, self.symbols.find(step["symbol"]), self.read_state(step["stack"])
 
-    def data(self) -> PushdownData:
+    def givens(self) -> PushdownData:
         return PushdownData(input=self.input, question=self.question)
 
     def describe(self, *, short: bool) -> str:
@@ -110,7 +110,7 @@ class PushdownProblem(Machine[str]):
             return "What is left on the stack, bottom first?"
         return "Which brackets, in order, close all that is left open?"
 
-    def example(self) -> Problem:
+    def small_machine(self) -> "PushdownProblem":
         return PushdownProblem(list("([]<"), self.question)
 
 
@@ -158,7 +158,7 @@ class Pushdown(MachineTask):
             walks = [(push + pop) / scale for push, pop in ways]
         return odds[::-1]
 
-    def sample(self, rng: Random, yes: bool) -> PushdownProblem:
+    def draw(self, rng: Random, yes: bool) -> PushdownProblem:
         # Counting brackets often gives the stack. Such inputs are drawn again, except where the answers
         # are so few that knowing one to be wrong would be a clue of its own.
         for _ in range(_MOST_DRAWS):
@@ -180,7 +180,7 @@ class Pushdown(MachineTask):
         return input
 
     @classmethod
-    def load(cls, data: Unchecked) -> PushdownProblem:
+    def read(cls, data: Unchecked) -> PushdownProblem:
         with located("question"):
             question = convert(data.get("question", "close"), Question)
         machine = PushdownProblem(load_input(data, _ALPHABET), question)

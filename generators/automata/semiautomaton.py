@@ -15,7 +15,6 @@ from tracegym.generators.automata.machine import Machine
 from tracegym.generators.automata.task import MachineTask
 from tracegym.generators.automata.worded import DEFAULT_SIZES, Kind, worded
 from tracegym.generators.fields import Unchecked, field
-from tracegym.generators.task import Problem
 
 _SPACING = re.compile(r"(?<=\w)[\s,-]+")
 
@@ -29,6 +28,7 @@ class SemiautomatonData(TypedDict):
 
 class SemiautomatonProblem(Machine[str]):
     step_fields = ("from", "action", "to")
+    symbol_field = "action"
     step_help = "Give one step for each action of the input, in order, with the whole state before and after it."
 
     def __init__(self, kind: Kind, size: int | None, start: str, input: Sequence[str]) -> None:
@@ -55,7 +55,7 @@ class SemiautomatonProblem(Machine[str]):
     def chance(self) -> float:
         return 1 / len(self._machine.states)
 
-    def data(self) -> SemiautomatonData:
+    def givens(self) -> SemiautomatonData:
         return SemiautomatonData(machine=self.kind, size=self.size, start=self.start, input=self.input)
 
     def describe(self, *, short: bool) -> str:
@@ -65,7 +65,7 @@ class SemiautomatonProblem(Machine[str]):
     def ask(self) -> str:
         return "What is the state at the end?"
 
-    def example(self) -> Problem:
+    def small_machine(self) -> "SemiautomatonProblem":
         actions = list(self.alphabet)
         return SemiautomatonProblem(self.kind, self.size, self._machine.states[0], [actions[0], actions[-1]])
 
@@ -89,13 +89,13 @@ class Semiautomaton(MachineTask):
         elif self.machine not in DEFAULT_SIZES:
             raise UserError(f"size: {self.machine} has a fixed size; only {', '.join(DEFAULT_SIZES)} take one")
 
-    def sample(self, rng: Random, yes: bool) -> SemiautomatonProblem:
+    def draw(self, rng: Random, yes: bool) -> SemiautomatonProblem:
         machine = worded(self.machine, self.size)
         input = rng.choices(list(machine.moves), k=self.length)
         return SemiautomatonProblem(self.machine, self.size, rng.choice(machine.states), input)
 
     @classmethod
-    def load(cls, data: Unchecked) -> SemiautomatonProblem:
+    def read(cls, data: Unchecked) -> SemiautomatonProblem:
         task = cls(machine=field(data, "machine"), size=data.get("size"))  # The knobs' own checks apply to both.
         machine = worded(task.machine, task.size)
         start = load_start(data, machine.states)

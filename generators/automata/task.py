@@ -1,11 +1,17 @@
-"""What the automaton families share: the length of the input, and the shortcuts that skip some of it."""
+"""What the automaton families share: the input's length and numbers, and the shortcuts that skip some of it."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from random import Random
+from typing import Any
 
-from tracegym.core.options import knob
+from tracegym.core.errors import located
+from tracegym.core.options import convert, knob
 from tracegym.generators.automata.loading import LONGEST_INPUT
+from tracegym.generators.automata.machine import Machine
 from tracegym.generators.automata.tables import Naming
+from tracegym.generators.fields import Unchecked
 from tracegym.generators.task import Shortcut, Task
 
 _LONGEST_TAIL = 8
@@ -16,6 +22,26 @@ class MachineTask(Task):
     scale = "length"
 
     length: int = knob(20, "symbols in the input", low=1, high=LONGEST_INPUT)
+    numbered: bool = knob(False, "number the symbols, counting down to 1, and begin each step with its number")
+
+    @abstractmethod
+    def draw(self, rng: Random, yes: bool) -> Machine[Any]:
+        """As `sample`, without numbers."""
+
+    @classmethod
+    @abstractmethod
+    def read(cls, data: Unchecked) -> Machine[Any]:
+        """As `load`, without numbers."""
+
+    def sample(self, rng: Random, yes: bool) -> Machine[Any]:
+        machine = self.draw(rng, yes)
+        return machine.with_numbers() if self.numbered else machine
+
+    @classmethod
+    def load(cls, data: Unchecked) -> Machine[Any]:
+        with located("numbered"):
+            numbered = convert(data.get("numbered") or False, bool)
+        return cls.read(data).with_numbers() if numbered else cls.read(data)
 
     @property
     def tail(self) -> int:

@@ -14,7 +14,7 @@ from tracegym.generators.automata.machine import write_table
 from tracegym.generators.automata.tables import Table, draw_columns, is_minimal
 from tracegym.generators.automata.task import MachineTask
 from tracegym.generators.fields import Names, Unchecked, label
-from tracegym.generators.task import Problem, Shortcut, Step
+from tracegym.generators.task import Shortcut, Step
 
 
 class TransducerData(DfaData):
@@ -63,7 +63,7 @@ class TransducerProblem(DfaProblem):
     def conclude(self, steps: Sequence[Step], last: str) -> str | None:
         return self.read_answer(" ".join([self._output_names.find(step["output"]) or "?" for step in steps]))
 
-    def data(self) -> TransducerData:
+    def givens(self) -> TransducerData:
         return TransducerData(start=self.start, input=self.input, transitions=self.transitions, outputs=self.outputs)
 
     def describe(self, *, short: bool) -> str:
@@ -82,7 +82,7 @@ class TransducerProblem(DfaProblem):
     def ask(self) -> str:
         return "What does it write?"
 
-    def example(self) -> Problem:
+    def small_machine(self) -> "TransducerProblem":
         transitions = {"s0": {"x": "s1"}, "s1": {"x": "s0"}}
         outputs = {"s0": {"x": "1"}, "s1": {"x": "0"}}
         return TransducerProblem(transitions, outputs, "s0", ["x", "x"])
@@ -96,7 +96,7 @@ class Transducer(MachineTask):
     alphabet: int = knob(2, "different input symbols", low=2, high=26)
     outputs: int = knob(2, "different output symbols", low=2, high=10)
 
-    def sample(self, rng: Random, yes: bool) -> TransducerProblem:
+    def draw(self, rng: Random, yes: bool) -> TransducerProblem:
         # Each symbol writes all outputs about equally often, so no output can be guessed without the state.
         digits = [str(state % self.outputs) for state in range(self.states)]
         while True:
@@ -111,7 +111,7 @@ class Transducer(MachineTask):
         return TransducerProblem(naming.transition_table(columns), naming.tabulate(written), start, input)
 
     @classmethod
-    def load(cls, data: Unchecked) -> TransducerProblem:
+    def read(cls, data: Unchecked) -> TransducerProblem:
         transitions = load_transitions(data)
         start = load_start(data, transitions)
         input = load_input(data, transitions[start])

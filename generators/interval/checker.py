@@ -50,7 +50,7 @@ class Checker:
         claims = [self.read_step(step) for step in steps]
         readable = [claim for claim in claims if claim]
         known = {event: row.copy() for event, row in self._given.items()}
-        bad_step, idle_steps = self._follow(steps, claims, known)
+        bad_step, idle_steps, weak_steps = self._follow(steps, claims, known)
         settled = self._settles(known[self._lhs].get(self._rhs, ALL))
         conclusion = self._conclusion(readable)
         complete = bad_step is None and settled and conclusion is not None
@@ -66,6 +66,7 @@ class Checker:
             invented=any(not claim and None not in step.values() for step, claim in zip(steps, claims, strict=True)),
             stagnant=all_readable and all(self._given[u].get(v) == relations for u, relations, v in readable),
             idle_steps=idle_steps,
+            weak_steps=tuple(weak_steps),
         )
 
     def read_step(self, step: Step) -> Claim | None:
@@ -86,12 +87,13 @@ class Checker:
 
     def _follow(
         self, steps: Sequence[Step], claims: Sequence[Claim | None], known: Known
-    ) -> tuple[BadStep | None, int]:
-        """Add to `known` up to the first unjustified step. Return that step, and the idle ones before it."""
+    ) -> tuple[BadStep | None, int, list[int]]:
+        """Add to `known` up to the first unjustified step. Return that step, and the idle and weak ones before it."""
         idle_steps = 0
+        weak_steps: list[int] = []
         for number, claim in enumerate(claims, 1):
             if claim is None:
-                return self._misread(number, steps[number - 1]), idle_steps
+                return self._misread(number, steps[number - 1]), idle_steps, weak_steps
             u, relations, v = claim
             earlier = EQUALS if u == v else known[u].get(v, ALL)
             if not earlier & ~relations:  # It adds nothing. Restating what is known is not counted as idle.
@@ -104,9 +106,11 @@ class Checker:
                 if contradicts_a_step:  # Trying relations in turn: the lucky one is withdrawn.
                     del known[u][v]
                     del known[v][u]
-                return self._unjustified(number, claim, derivable), idle_steps
+                return self._unjustified(number, claim, derivable), idle_steps, weak_steps
+            if earlier & relations != derivable:
+                weak_steps.append(number)
             learn(known, u, earlier & relations, v)
-        return None, idle_steps
+        return None, idle_steps, weak_steps
 
     def _misread(self, number: int, step: Step) -> BadStep:
         if None in step.values():

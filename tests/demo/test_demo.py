@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import count
 
 import pytest
 
@@ -14,6 +15,7 @@ from tracegym.demo import report, scores
 from tracegym.demo.recipes import RECIPES, choose_recipe
 from tracegym.generators import Stream
 from tracegym.rewards import verify
+from tracegym.train.config import load_config
 
 STEPS = RECIPES["steps"]
 
@@ -32,37 +34,41 @@ def scripted_results(path, reply_to):
 
 
 @pytest.mark.slow
-def test_the_summary_pools_only_the_lengths_two_past_the_warm_start(tmp_path):
-    def proves_up_to_six(problem, exam):
-        return problem.reference_reply("lines") if exam.level <= 6 else "\x1b[2Jnoise"
+def test_the_top_of_the_summary_is_the_longest_trained_length_alone(tmp_path):
+    longest = count()
+
+    def proves_half_of_the_longest(problem, exam):
+        return "\x1b[2Jnoise" if exam.level == 32 and next(longest) % 2 else problem.reference_reply("lines")
 
     files = {
         "base": scripted_results(tmp_path / "base.jsonl", lambda problem, exam: f"Answer {problem.answer}"),
-        "trace_validity": scripted_results(tmp_path / "trained.jsonl", proves_up_to_six),
+        "trace_validity": scripted_results(tmp_path / "trained.jsonl", proves_half_of_the_longest),
     }
     trained = scores.board(files, STEPS.trained, 40, proofs=True)
-    other = scores.board(files, [STEPS.other], 40, proofs=True)
+    other = scores.board(files, STEPS.other, 40, proofs=True)
     report.write_summary(tmp_path / "summary.json", STEPS, trained, other, seed=3, steps=5)
 
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert (summary["base"]["accuracy"], summary["base"]["proved"], summary["base"]["n"]) == (1, 0, 40)
     assert (summary["trace_validity"]["proved"], summary["trace_validity"]["parse_rate"]) == (0.5, 0.5)
     assert summary["trace_validity"]["proved_low"] == pytest.approx(0.352, abs=1e-3)  # Wilson's, for 20 of 40.
-    assert (summary["chance"], summary["interval"]["chance"], summary["interval"]["base"]["n"]) == (0.25, 0.5, 10)
-    assert summary["dfa"]["base"] == summary["base"]
+    assert (summary["chance"], summary["interval"]["chance"], summary["interval"]["base"]["n"]) == (0.25, 0.5, 8)
+    assert summary["dfa"]["base"] == summary["base"] and summary["length"] == 32
     assert "0.500 [0.352, 0.648]" in report.describe_board("dfa", trained)
     assert report.describe_example(STEPS, files).splitlines()[-1].split("  ")[-1] == "(right, proved)"
 
 
-def test_the_top_of_the_summary_is_two_steps_past_every_proof_that_was_shown():
-    assert min(exam.level for exam in STEPS.trained) >= STEPS.longest_taught() + 2
-    assert "hints" not in read_config(STEPS.config_file)
+def test_no_run_of_the_demo_is_shown_a_proof_longer_than_its_warm_starts():
+    config = load_config(read_config(STEPS.config_file))
+    assert config.uses_of_proofs() == ["warm_start", "corrections"] and config.corrections == "taught"
+    assert max(level.task.length for level in config.taught) == STEPS.longest_taught() == 4
+    assert config.ladders[0].levels[-1].task == STEPS.trained.task()
 
 
 @pytest.mark.parametrize("recipe", RECIPES.values(), ids=list(RECIPES))
 def test_a_recipe_is_tested_on_the_task_that_it_trains(recipe):
     [task] = read_config(recipe.config_file)["tasks"]
-    exam = recipe.trained[0]
+    exam = recipe.trained
     knobs = {name: value for name, value in exam.knobs.items() if name != "length"}
     assert {name: value for name, value in task.items() if name != "levels"} == {"task": exam.family, **knobs}
 
@@ -75,6 +81,12 @@ def test_a_folder_from_the_first_release_keeps_its_recipe(tmp_path):
         choose_recipe("steps", tmp_path)
 
 
+def test_a_folder_of_the_unnumbered_demo_is_left_alone(tmp_path):
+    settings = {"stage": "warm_start", "tasks": [{"task": "dfa", "states": 4}]}
+    with RunFolder(tmp_path / "warm_start").claim(settings), pytest.raises(UserError, match=r"a demo of 0\.2\.0"):
+        choose_recipe(None, tmp_path)
+
+
 @pytest.mark.slow
 def test_the_demo_trains_three_rewards_from_one_warm_start(cli, tiny_model, tmp_path):
     outcome = cli("demo", "--steps", 2, "--problems", 20, "--model", tiny_model, "--out", tmp_path).ok()
@@ -84,7 +96,7 @@ def test_the_demo_trains_three_rewards_from_one_warm_start(cli, tiny_model, tmp_
     assert [info["settings"].get("credit", "reply") for info in infos.values()] == ["step", "reply", "reply"]
     for reward, info in infos.items():
         results = read_lines(tmp_path / "results" / f"{reward}.jsonl")
-        marks = [row["correct"] for row in results if row["benchmark"] in ("dfa 6", "dfa 7")]
+        marks = [row["correct"] for row in results if row["benchmark"] == "dfa 32"]
         assert info["settings"]["rewards"] == {reward: 1} and summary[reward]["accuracy"] == sum(marks) / 20
     assert "minutes" in outcome.err.splitlines()[0] and "The first held-out problem" in outcome.out
     assert all(
@@ -92,3 +104,4 @@ def test_the_demo_trains_three_rewards_from_one_warm_start(cli, tiny_model, tmp_
         for name in ("proved.png", "curves.png", "heatmap.png", "delean-proved.csv", "view.html")
     )
     assert "DeLeAn abilities" in outcome.out
+    assert outcome.err.index("best shortcut") < outcome.err.index("The other rewards come next")

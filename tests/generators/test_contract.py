@@ -35,6 +35,7 @@ VARIANTS = [(name, {}) for name in families()] + [
     ("transducer", {"outputs": 3, "states": 12}),
     ("pushdown", {"question": "stack", "kinds": 2}),
     *(("semiautomaton", {"machine": machine}) for machine in MACHINES),
+    *((name, {"numbered": True}) for name in families() if name != "interval"),
 ]
 every_family = pytest.mark.parametrize("name", families())
 every_variant = pytest.mark.parametrize(("name", "knobs"), VARIANTS, ids=str)

@@ -91,10 +91,26 @@ def test_true_steps_that_the_proof_does_not_need_earn_nothing(padding, whole):
     assert [of_padded[0], *of_padded[-2:]] == of_plain == pytest.approx([0, 1 / 3, 0])
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_step_that_is_weaker_than_one_composition_allows_earns_no_praise():
+    """Both weak steps are true, and the second even settles the question."""
+    facts = [["A", "before", "B"], ["B", "before", "C"], ["C", "before", "D"]]
+    problem = load_problem("interval", {"events": list("ABCD"), "facts": facts, "question": ["A", "after", "D"]})
+    tight = marks(problem, "A before C\nA before D\nAnswer NO")
+    weak = marks(problem, "A before|meets C\nA before|meets D\nAnswer NO")
+    failed = marks(problem, "A after C\nAnswer YES")
+    assert (tight, weak) == (["good"] * 3, ["padding", "padding", "good"])
+    of_tight, of_weak, _ = step_advantages([tight, weak, failed], [1 / 3, 1 / 3, -2 / 3])
+    assert of_tight[0] > 0 and of_weak[:2] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "knobs"),
+    [*((name, {}) for name in BUILT_IN), *(("interval", {"sampler": "deep", "hops": hops}) for hops in (2, 3, 4))],
+    ids=str,
+)
 @pytest.mark.parametrize("reply", ["lines", "trace"])
-def test_a_reference_proof_has_no_step_that_is_held_back(name, reply):
-    for problem in map(Stream(make_task(name)).problem, range(20)):
+def test_a_reference_proof_has_no_step_that_is_held_back(name, knobs, reply):
+    for problem in map(Stream(make_task(name, **knobs)).problem, range(20)):
         found = marks(problem, problem.reference_reply(reply), reply=reply)
         assert set(found) <= {"good", "neutral"} and found[-2:] == ["good", "good"]
 

@@ -56,8 +56,10 @@ def _read_template(text):
 
 
 def _input(text):
-    found = re.search(r"# Input\n(.*)", text) or re.search(r"Input: (.*?)\. [A-Z]", text)
-    return found[1].split()
+    found = re.search(r"# Input\n(.*?)\n\n", text, re.DOTALL) or re.search(r"Input: (.*?)\. [A-Z]", text)
+    numbered = re.findall(r"(?:^|\n|, )(\d+) ([^\s,]+)", found[1])
+    assert [int(number) for number, _ in numbered] == list(range(len(numbered), 0, -1))
+    return [symbol for _, symbol in numbered] or found[1].split()
 
 
 def _table(text):

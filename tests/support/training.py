@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import yaml
 from safetensors.torch import load_file
@@ -11,6 +12,8 @@ from tracegym.core.configs import read_config
 
 EASY = {"task": "interval", "difficulty": 10, "relations": ["before"], "prompt": "short", "reply": "answer"}
 STEPS = {"task": "dfa", "states": 2, "prompt": "terse", "reply": "lines", "levels": [3, 4]}
+ALWAYS_FLAT = {"task": "pushdown", "length": 2, "prompt": "terse", "reply": "answer", "weight": 0.5}
+"""Under trace_validity."""
 SCRIPT = ROOT / "train" / "grpo.py"
 
 
@@ -72,6 +75,14 @@ def group_with(*rewards, weights=None, **fields):
 
     bare = Completion("id", None, "", [1], [2], 0, "", truncated=False, stopped=False, verdict=None, rewards={})
     return Group([replace(bare, rewards=each, **fields) for each in rewards], weights or dict.fromkeys(rewards[0], 1))
+
+
+def judged_group(reward, paid, right, place, number=0):
+    """A group of bare completions, each of which has its reward, and is proved or wrong."""
+    group = group_with(*({reward: float(each)} for each in paid), place=place)
+    verdicts = [SimpleNamespace(correct=each, proved=each) for each in right]
+    completions = [replace(each, verdict=verdict) for each, verdict in zip(group.completions, verdicts, strict=True)]
+    return replace(group, completions=completions, number=number)
 
 
 def write_yaml(path, values):

@@ -13,7 +13,18 @@ import torch
 
 from support.commands import ROOT, read_lines, run, vllm_environment, wait_for
 from support.tiny import tiny_network
-from support.training import EASY, SCRIPT, launch, recipe, step_recipe, steps_of, weights_of, write_yaml
+from support.training import (
+    ALWAYS_FLAT,
+    EASY,
+    SCRIPT,
+    STEPS,
+    launch,
+    recipe,
+    step_recipe,
+    steps_of,
+    weights_of,
+    write_yaml,
+)
 
 pytestmark = pytest.mark.slow
 LEVELS = [
@@ -169,20 +180,24 @@ def test_colocated_vllm_samples_from_the_moving_weights(tiny_model, tmp_path):
 
 
 def test_step_credit_with_colocated_vllm(stepping_model, tmp_path):
-    """vLLM's log-probabilities must still line up with the tokens, after a given start and a cut."""
+    """vLLM's log-probabilities must still line up with the tokens, after a given start, a cut and a correction."""
     options = {"use_vllm": True, "vllm_mode": "colocate", "vllm_max_model_length": 256}
     options |= {"vllm_gpu_memory_utilization": 0.1, "hints": EAGER_HINTS, "mask_truncated_completions": True}
+    options |= {"corrections": "all", "refill": 1}
     config = write_yaml(tmp_path / "c.yaml", step_recipe(stepping_model, tmp_path / "run", **options))
     run(launch("one_gpu", tmp_path, SCRIPT, "--config", config), vllm_environment()).ok()
     steps = steps_of(tmp_path / "run")
     assert max(row["sampling/sampling_logp_difference/mean"] for row in steps) < 0.03
-    assert all(max(row[name] for row in steps) > 0 for name in ("stopped_rate", "helped_rate", "grad_norm"))
+    assert all(
+        max(row[name] for row in steps) > 0 for name in ("stopped_rate", "helped_rate", "corrected_groups", "grad_norm")
+    )
     assert max(row["completions/clipped_ratio"] for row in steps) < min(row["stopped_rate"] for row in steps)
 
 
-def test_step_credit_and_hints_resume_to_the_same_bits_on_two_processes(stepping_model, tmp_path):
+def test_step_credit_with_all_its_help_resumes_to_the_same_bits_on_two_processes(stepping_model, tmp_path):
     """A process has 10 rows, so one group of 4 straddles the two."""
     options = {"per_device_train_batch_size": 10, "hints": EAGER_HINTS, "max_steps": 8, "save_steps": 3}
+    options |= {"corrections": "all", "refill": 2, "curriculum": "adaptive", "tasks": [STEPS, ALWAYS_FLAT]}
     (dying := tmp_path / "dying.py").write_text(DIES_WHILE_SAVING)
     for name, script in [("whole", SCRIPT), ("broken", dying), ("broken", SCRIPT)]:
         config = write_yaml(tmp_path / "c.yaml", step_recipe(stepping_model, tmp_path / name, **options))
@@ -192,6 +207,8 @@ def test_step_credit_and_hints_resume_to_the_same_bits_on_two_processes(stepping
     torch.testing.assert_close(weights_of(tmp_path / "whole"), weights_of(tmp_path / "broken"), atol=0, rtol=0)
     helped = [[row["helped_rate"] for row in steps_of(tmp_path / name)] for name in ("whole", "broken")]
     assert helped[0] == helped[1] and helped[0][3] > 0
+    later = steps_of(tmp_path / "broken")[3:]
+    assert max(row["corrected_groups"] for row in later) > 0 and max(row["refill/drawn_groups"] for row in later) > 5
 
 
 def test_training_does_not_need_a_working_vllm(tiny_model, tmp_path):

@@ -12,8 +12,9 @@ from safetensors.torch import load_file, save_file
 from support import wandb_log
 from support.commands import SMALL_MODEL, TRACEGYM, read_lines, run
 from support.docs import save_examples
-from support.training import EASY, recipe, step_recipe, steps_of, train, weights_of, write_yaml
+from support.training import EASY, STEPS, recipe, step_recipe, steps_of, train, weights_of, write_yaml
 from tracegym.core.errors import UserError
+from tracegym.core.files import read_json
 from tracegym.generators import Stream, make_task
 from tracegym.generators.table_free import best_policy
 from tracegym.rewards.verdict import CATEGORIES
@@ -182,6 +183,7 @@ def test_flat_groups_are_logged_and_warned_of(tiny_model, tmp_path, capsys):
 def test_a_resumed_run_remembers_its_health(tiny_model, tmp_path, as_of_0_2_0):
     """The warning needs 20 steps, and is given once."""
     options = {"tasks": [EASY | {"reply": "trace"}], "rewards": "trace_validity", "max_completion_length": 1}
+    options |= {"failure_patience": 0}
     for steps in (12, 21, 42):
         train(recipe(tiny_model, tmp_path, max_steps=steps, per_device_train_batch_size=4, **options))
         if as_of_0_2_0:
@@ -193,7 +195,8 @@ def store_as_0_2_0_did(checkpoint):
     from tracegym.train.checkpoints.damage import write_checksums
 
     state = json.loads((checkpoint / "collector.json").read_text())
-    (checkpoint / "curriculum.json").write_text(json.dumps({"tasks": state["curriculum"]}))
+    tasks = [{"level": task["level"], "mixed": 2, "easy": 0, "hard": 1} for task in state["curriculum"]]
+    (checkpoint / "curriculum.json").write_text(json.dumps({"tasks": tasks}))
     if state["hints"]:
         (checkpoint / "hints.json").write_text(json.dumps(state["hints"]))
     for name in ("collector.json", "checksums.json"):
@@ -208,9 +211,22 @@ def test_a_checkpoint_of_0_2_0_goes_on_with_its_problems_curriculum_and_hints(st
     train(step_recipe(stepping_model, tmp_path / "parts", max_steps=4, **options))
     store_as_0_2_0_did(tmp_path / "parts" / "checkpoint-4")
     train(step_recipe(stepping_model, tmp_path / "parts", max_steps=8, **options))
-    whole, parts = ((tmp_path / name / "checkpoint-8" / "collector.json").read_text() for name in ("whole", "parts"))
-    assert whole == parts and json.loads(whole)["next_problem"] == 16 and json.loads(whole)["hints"]
+    whole, parts = (read_json(tmp_path / name / "checkpoint-8" / "collector.json") for name in ("whole", "parts"))
+    assert all(whole[part] == parts[part] for part in ("next_problem", "hints", "health"))
+    assert whole["next_problem"] == 16 and whole["hints"]
     assert same_weights(tmp_path / "whole", tmp_path / "parts")
+
+
+def test_the_level_of_an_adaptive_checkpoint_of_0_2_0_becomes_its_frontier(stepping_model, tmp_path):
+    options = {"tasks": [STEPS | {"levels": [3, 4, 5]}], "curriculum": "adaptive"}
+    train(step_recipe(stepping_model, tmp_path, max_steps=1, **options))
+    state = read_json(file := tmp_path / "checkpoint-1" / "collector.json")
+    file.write_text(json.dumps(state | {"curriculum": [{"level": 2}]}))
+    store_as_0_2_0_did(file.parent)
+    train(step_recipe(stepping_model, tmp_path, max_steps=2, **options))
+    last = steps_of(tmp_path)[-1]
+    assert last["dfa/level"] == 2 and "dfa/length=5/proved_rate" in last
+    assert {"dfa/length=3/proved_rate", "dfa/length=4/proved_rate"} & set(last)
 
 
 def test_a_checkpoint_of_a_newer_format_is_refused(cli, trained, tmp_path):

@@ -9,8 +9,10 @@ from transformers import TrainingArguments
 from tracegym.core.files import check_format, read_json, write_json
 from tracegym.core.logs import read_log
 from tracegym.core.runs import RunFolder
+from tracegym.train.monitoring.failure import FailureWatch
 from tracegym.train.monitoring.health import Health
 from tracegym.train.rollouts.collector import CollectorState
+from tracegym.train.rollouts.curriculum import Standing
 
 STATE_FILE = "collector.json"
 OLD_CURRICULUM_FILE = "curriculum.json"
@@ -19,7 +21,7 @@ _FORMAT = 1
 
 
 def problem_count(args: TrainingArguments, steps: int) -> int:
-    """How many problems so many steps draw."""
+    """How many problems so many steps draw, without refills."""
     batches = steps * args.gradient_accumulation_steps / (args.steps_per_generation * args.num_iterations)
     return int(math.ceil(batches) * args.generation_batch_size // args.num_generations)
 
@@ -47,10 +49,12 @@ def _migrated(run: RunFolder, step: int, args: TrainingArguments) -> CollectorSt
     for row in read_log(run.metrics):
         if "loss" in row and row["step"] <= step:
             health.warnings(row)
+    tasks = read_json(run.checkpoint(step) / OLD_CURRICULUM_FILE)["tasks"]
     hints = run.checkpoint(step) / _OLD_HINTS_FILE
     return CollectorState(
         next_problem=problem_count(args, step),
-        curriculum=read_json(run.checkpoint(step) / OLD_CURRICULUM_FILE)["tasks"],
+        curriculum=[Standing(level=task["level"], recent=[]) for task in tasks],
         hints=read_json(hints) if hints.exists() else {},
         health=health.state,
+        failure=FailureWatch().state,
     )

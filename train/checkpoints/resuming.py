@@ -6,6 +6,7 @@ import torch
 from accelerate import Accelerator
 from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
+from tracegym.core.runs import Failure
 from tracegym.train.checkpoints.saving import Checkpoints
 from tracegym.train.checkpoints.stopping import Stopped, StopRequests
 from tracegym.train.monitoring.health import Diverged
@@ -13,22 +14,27 @@ from tracegym.train.monitoring.messages import log
 
 
 def train_to_adapter(
-    trainer: Trainer, checkpoints: Checkpoints, requests: StopRequests, can_save: Callable[[], bool] = lambda: True
+    trainer: Trainer,
+    checkpoints: Checkpoints,
+    requests: StopRequests,
+    can_save: Callable[[], bool] = lambda: True,
+    failure_at: Callable[[int], Failure | None] = lambda step: None,
 ) -> None:
     """`can_save` says whether a checkpoint made now would hold all that a resumed run needs."""
     step = checkpoints.rewind()
     checkpoint = None if step is None else str(checkpoints.folder.checkpoint(step))
     if checkpoint:
         log.info("Resuming from %s.", checkpoint)
-    if step is None or step < trainer.args.max_steps:
-        when_to_save = _WhenToSave(trainer.accelerator, requests, can_save)
+    if step is None or (step < trainer.args.max_steps and not failure_at(step)):
+        when_to_save = _WhenToSave(trainer.accelerator, requests, can_save, failure_at)
         trainer.add_callback(_FiniteWeights(trainer))
         trainer.add_callback(when_to_save)
         trainer.train(resume_from_checkpoint=checkpoint)
+        step = trainer.state.global_step
         if when_to_save.stopped_by:
-            log.info("Stopped at step %d, with a checkpoint. The same command resumes.", trainer.state.global_step)
+            log.info("Stopped at step %d, with a checkpoint. The same command resumes.", step)
             raise Stopped(when_to_save.stopped_by)
-    checkpoints.publish_adapter(trainer.args.max_steps)
+    checkpoints.publish_adapter(step, failure_at(step))
 
 
 class _FiniteWeights(TrainerCallback):  # type: ignore[misc]
@@ -45,24 +51,34 @@ class _FiniteWeights(TrainerCallback):  # type: ignore[misc]
 
 
 class _WhenToSave(TrainerCallback):  # type: ignore[misc]
-    def __init__(self, accelerator: Accelerator, requests: StopRequests, can_save: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        accelerator: Accelerator,
+        requests: StopRequests,
+        can_save: Callable[[], bool],
+        failure_at: Callable[[int], Failure | None],
+    ) -> None:
         self.stopped_by = 0
         self._accelerator = accelerator
         self._requests = requests
         self._can_save = can_save
+        self._failure_at = failure_at
         self._is_due = False
 
     def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object) -> None:
         signal_number = self._signal_of_any_process()
         is_last_step = state.global_step >= state.max_steps
-        if control.should_save or signal_number:
+        has_failed = bool(self._failure_at(state.global_step))
+        if control.should_save or signal_number or has_failed:
             self._is_due = True
         control.should_save = is_last_step or (self._is_due and self._can_save())
         if not control.should_save:
             return
         self._is_due = False
         control.should_log = True  # Metrics that wait for a later row would be lost on resuming.
-        if signal_number and not is_last_step:
+        if has_failed:
+            control.should_training_stop = True
+        elif signal_number and not is_last_step:
             self.stopped_by = signal_number
             control.should_training_stop = True
 

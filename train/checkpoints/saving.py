@@ -12,7 +12,7 @@ from transformers import Trainer
 from tracegym.core.errors import UserError
 from tracegym.core.files import publish, sync, write_json, writing
 from tracegym.core.logs import rewind_log
-from tracegym.core.runs import RunFolder
+from tracegym.core.runs import Failure, RunFolder
 from tracegym.models.probe import PROBE_FILE, check_adapter, take_probe
 from tracegym.models.renderer import Renderer
 from tracegym.models.weights import TrainedWeights
@@ -92,11 +92,11 @@ class Checkpoints:
                     self._copy_weights(step, self.folder.kept_weights(step))
                 shutil.rmtree(checkpoint)
 
-    def publish_adapter(self, step: int) -> None:
+    def publish_adapter(self, step: int, failure: Failure | None = None) -> None:
         """Make this step's checkpoint the run's adapter, and so finish the run."""
         if self._accelerator.is_main_process:
             sha256 = self._copy_weights(step, self.folder.adapter)
-            self.folder.note(finished_steps=step, adapter_sha256=sha256)
+            self.folder.note(finished_steps=step, adapter_sha256=sha256, failure=failure)
         self._accelerator.wait_for_everyone()
 
     def _copy_weights(self, step: int, final: Path) -> str:

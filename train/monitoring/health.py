@@ -92,7 +92,7 @@ class Health:
         if proved < 0.01 and best_proved > 0.25:
             troubles["unproved"] = (
                 f"the run is collapsing: the proved rate fell from {best_proved:.0%} to {proved:.0%}, "
-                "though single steps may still be rewarded; start again with another seed or a lower learning_rate"
+                "though single steps may still be rewarded; set corrections, or lower learning_rate"
             )
         if same > 0.95:
             troubles["constant"] = (

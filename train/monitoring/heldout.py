@@ -72,9 +72,9 @@ class HeldOut(TrainerCallback):  # type: ignore[misc]
         """The same for every run, seed and step."""
         prompts = []
         for task, ladder in enumerate(self._ladders):
-            for number, level in enumerate(ladder.levels):
-                place = Place(task, number, ladder.level_label(number))
-                for example in map(level.examples(split="validation"), range(self._problems_per_level)):
+            for level in ladder.landmarks():
+                place = Place(task, level, ladder.level_label(level))
+                for example in map(ladder.levels[level].examples(split="validation"), range(self._problems_per_level)):
                     prompts.append(Prompt(place, example, self._judge.renderer.render(example.prompt).prompt, []))
         return prompts
 

@@ -11,8 +11,8 @@ log = logging.getLogger("tracegym")
 
 class _AboveProgressBar(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        prefix = "tracegym: warning: " if record.levelno >= logging.WARNING else "tracegym: "
-        tqdm.write(prefix + record.getMessage(), sys.stderr)
+        kind = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(f"tracegym: {kind}{record.getMessage()}", sys.stderr)
 
 
 def start_logging() -> None:

@@ -21,10 +21,11 @@ def check_lengths(config: Config, renderer: Renderer) -> int:
     if config.warm_start and config.warm_start.tasks:
         ladders += config.warm_start_ladders()
     _check_something_to_teach(config)
+    reply_limit = config.grpo["max_completion_length"]
     return max(
-        _check_level(ladder.level_label(number), level, renderer, limits, config.grpo["max_completion_length"])
+        _check_level(ladder.level_label(level), ladder.levels[level], renderer, limits, reply_limit)
         for ladder in ladders
-        for number, level in enumerate(ladder.levels)
+        for level in ladder.landmarks()
     )
 
 

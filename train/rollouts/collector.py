@@ -1,22 +1,22 @@
 """The rollout loop: draw, render, sample, judge, gather whole groups from all processes, and give them advantages."""
 
-from collections.abc import Sequence
+import math
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypedDict
 
 from accelerate import PartialState
 from accelerate.utils import gather_object
 
-from tracegym.rewards.scores import NEED_PROOFS
+from tracegym.train.monitoring.failure import FailureState, FailureWatch
 from tracegym.train.monitoring.health import Health, HealthState
 from tracegym.train.monitoring.metrics import Metrics, group_metrics
 from tracegym.train.rollouts.advantages import AdvantageOptions, with_advantages
-from tracegym.train.rollouts.curriculum import Curriculum, Standing, outcome
+from tracegym.train.rollouts.corrections import Corrections
+from tracegym.train.rollouts.curriculum import Curriculum, Standing
 from tracegym.train.rollouts.group import Group, Prompt
 from tracegym.train.rollouts.hints import Help, Hints
 from tracegym.train.rollouts.judging import Judge, RewardLog
-from tracegym.train.rollouts.options import main_reward
 from tracegym.train.rollouts.sampling import Sampler
 
 
@@ -25,15 +25,18 @@ class CollectorState(TypedDict):
     curriculum: list[Standing]
     hints: dict[str, Help]
     health: HealthState
+    failure: FailureState
 
 
 class Rollouts(NamedTuple):
     """One batch, from all processes."""
 
     groups: list[Group]
+    """Those to learn from, with any corrections."""
     metrics: Metrics
-    columns: dict[str, list[object]]
-    """Those that users' rewards logged, with a value for each completion."""
+    """Of all that the model wrote, and nothing else."""
+    tokens: int
+    """In those prompts and replies."""
 
 
 @dataclass
@@ -47,23 +50,31 @@ class Collector:
     group_size: int
     advantages: AdvantageOptions = field(default_factory=AdvantageOptions)
     hints: Hints | None = None
+    corrections: Corrections | None = None
+    refill: int = 0
+    """How often, for one batch, new problems may be drawn in place of flat groups."""
     health: Health = field(default_factory=Health)
+    failure: FailureWatch = field(default_factory=FailureWatch)
     next_problem: int = 0
 
     def collect(self, step: int, **for_rewards: object) -> Rollouts:
         """`for_rewards` are further keywords for users' rewards."""
-        groups, logs = self._sample_groups(self.groups_per_batch, step, for_rewards)
-        groups = with_advantages(groups, self.advantages)
-        metrics = group_metrics(groups, early_stop=self.judge.early_stop, hints=self.hints is not None)
-        for task, ladder in enumerate(self.curriculum.ladders):
-            if (level := self.curriculum.level(task, step)) is not None:
-                metrics[f"{ladder.label}/level"].append(level)
-        for log in logs:
-            for name, values in log.metrics.items():
-                metrics[name] += values
-        for group in groups:
-            self._observe(group)
-        return Rollouts(groups, metrics, _joined_columns(logs, len(groups) * self.group_size))
+        logged: list[Metrics] = []
+        sampled = self._sample_groups(self.groups_per_batch, step, logged, for_rewards)
+        groups = [self._corrected(group, step) for group in sampled]
+        for _ in range(self.refill):
+            flat = [place for place, group in enumerate(groups) if not group.has_signal()]
+            if not flat:
+                break
+            more = self._sample_groups(self._shareable(len(flat)), step, logged, for_rewards)
+            sampled += more
+            useful = filter(Group.has_signal, (self._corrected(group, step) for group in more))
+            for place, group in zip(flat, useful, strict=False):
+                groups[place] = group
+        metrics = self._metrics(step, sampled, groups, logged)
+        self._observe(step, sampled, groups)
+        tokens = sum(len(each.prompt_tokens) + each.sampled for group in sampled for each in group.completions)
+        return Rollouts(with_advantages(groups, self.advantages), metrics, tokens)
 
     def prompt(self, number: int, step: int) -> Prompt:
         """The run's problem of this number."""
@@ -77,6 +88,7 @@ class Collector:
             curriculum=self.curriculum.standings,
             hints=self.hints.levels if self.hints else {},
             health=self.health.state,
+            failure=self.failure.state,
         )
         return deepcopy(state)
 
@@ -87,32 +99,60 @@ class Collector:
         if self.hints:
             self.hints.levels = state["hints"]
         self.health.state = state["health"]
+        self.failure.state = state["failure"]
 
     def _sample_groups(
-        self, count: int, step: int, for_rewards: dict[str, object]
-    ) -> tuple[list[Group], list[RewardLog]]:
-        """Of the next problems. A group can straddle processes."""
+        self, count: int, step: int, logged: list[Metrics], for_rewards: dict[str, object]
+    ) -> list[Group]:
+        """Of the next problems. A group can straddle processes. `logged` gets the metrics of users' rewards."""
         size = self.group_size
-        numbers = [self.next_problem + row // size for row in own_rows(count * size)]
+        first = self.next_problem
         self.next_problem += count
+        numbers = [first + row // size for row in own_rows(count * size)]
         prompts = {number: self.prompt(number, step) for number in dict.fromkeys(numbers)}
         requests = {number: self.judge.request(prompt) for number, prompt in prompts.items()}
         samples = self.sampler([requests[number] for number in numbers], size)
         log = RewardLog()
         own = self.judge.judge([prompts[number] for number in numbers], samples, step, **for_rewards, **log.keywords())
-        completions = gather_object(own)
-        groups = [Group(completions[row : row + size], self.judge.weights) for row in range(0, count * size, size)]
-        return groups, gather_object([log])
+        completions = gather_object([replace(each, logged=log.row(row)) for row, each in enumerate(own)])
+        logged += gather_object([log.metrics])
+        return [
+            Group(completions[place * size : (place + 1) * size], self.judge.weights, first + place)
+            for place in range(count)
+        ]
 
-    def _observe(self, group: Group) -> None:
-        """Tell the curriculum and the hints how a group fared under the main reward."""
-        reward = main_reward(group.weights)
-        verdicts = [completion.verdict for completion in group.completions]
-        solved = [verdict.proved if reward in NEED_PROOFS else verdict.correct for verdict in verdicts]
+    def _shareable(self, count: int) -> int:
+        """The fewest groups, from this many up, whose replies the processes can share equally."""
+        processes = PartialState().num_processes
+        multiple = processes // math.gcd(processes, self.group_size)
+        return int(math.ceil(count / multiple) * multiple)
+
+    def _corrected(self, group: Group, step: int) -> Group:
+        if self.corrections and self.corrections.are_due(group):
+            return self.corrections.corrected(group, self.prompt(group.number, step))
+        return group
+
+    def _metrics(self, step: int, sampled: list[Group], trained: list[Group], logged: list[Metrics]) -> Metrics:
+        metrics = group_metrics(sampled, early_stop=self.judge.early_stop, hints=self.hints is not None)
+        if self.corrections:
+            metrics["corrected_groups"] = [float(group.is_corrected) for group in trained]
+        if self.refill:
+            metrics["refill/drawn_groups"] = [len(sampled)]
+            metrics["refill/flat_groups_left"] = [float(not group.has_signal()) for group in trained]
+        for task, ladder in enumerate(self.curriculum.ladders):
+            if (level := self.curriculum.level(task, step)) is not None:
+                metrics[f"{ladder.label}/level"].append(level)
+        for of_one_process in logged:
+            for name, values in of_one_process.items():
+                metrics[name] += values
+        return metrics
+
+    def _observe(self, step: int, sampled: list[Group], trained: list[Group]) -> None:
         if self.hints:
-            self.hints.observe(group.place, solved, helped=group.is_helped)
-        if not group.is_helped:
-            self.curriculum.observe(group.place.task, group.place.level, outcome(group, reward, solved))
+            for group in sampled:
+                self.hints.observe(group.place, group.solved(), helped=group.is_helped)
+        self.curriculum.observe([group for group in sampled if not group.is_helped])
+        self.failure.observe(step, sampled, trained)
 
 
 def own_rows(count: int) -> range:
@@ -120,9 +160,3 @@ def own_rows(count: int) -> range:
     state = PartialState()
     share = count // state.num_processes
     return range(state.process_index * share, (state.process_index + 1) * share)
-
-
-def _joined_columns(logs: Sequence[RewardLog], rows: int) -> dict[str, list[object]]:
-    absent = [None] * (rows // len(logs))
-    names = sorted({name for log in logs for name in log.columns})
-    return {name: [value for log in logs for value in log.columns.get(name, absent)] for name in names}

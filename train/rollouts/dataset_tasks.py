@@ -101,6 +101,9 @@ class DatasetLevel:
     def question_key(self, seed: int, number: int) -> str:
         return self._item(seed, "train", number).question_key()
 
+    def is_within(self, other: object) -> bool:
+        return self == other
+
     def _item(self, seed: int, split: str, number: int) -> Item:
         """A fixed set is gone through in a new order each epoch."""
         if isinstance(self.benchmark, ReasoningGym):

@@ -1,13 +1,19 @@
 """What flows through training: a `Prompt` is drawn and rendered, and its judged `Completion`s make a `Group`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from tracegym.generators.stream import Example
+from tracegym.rewards.scores import NEED_PROOFS, PROOF_REWARDS
 from tracegym.rewards.step_credit import Mark
 from tracegym.rewards.verdict import Verdict
 
 _SAME_REWARD = 1e-7
+_NEARLY_FULL_REWARD = 0.9
+
+
+def main_reward(weights: Mapping[str, float]) -> str:
+    return max(weights, key=lambda name: weights[name])
 
 
 @dataclass(frozen=True)
@@ -15,9 +21,12 @@ class Place:
     """Where in the curriculum a problem comes from."""
 
     task: int
-    level: int
+    level: int | None
+    """None for one of the warm start's levels, which stay in the mix."""
     label: str
     """Names the task and the level in the metrics."""
+    taught: bool = False
+    """The model was shown proofs of such problems, at least as large."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +73,10 @@ class Completion:
     """vLLM's, for each token."""
     candidates: list[list[int]] | None = None
     """vLLM's, for each token."""
+    logged: dict[str, object] = field(default_factory=dict)
+    """By column, what users' rewards logged about it."""
+    corrected: bool = False
+    """It is from the reference reply, and no model wrote it."""
 
     @property
     def sampled(self) -> int:
@@ -77,6 +90,8 @@ class Group:
     completions: Sequence[Completion]
     weights: dict[str, float]
     """Of the rewards."""
+    number: int = 0
+    """Of its problem, in the run."""
     advantages: Sequence[float] = ()
     """One for each completion: its reward against the others', scaled as the run's options say."""
     token_advantages: Sequence[list[float]] = ()
@@ -93,6 +108,25 @@ class Group:
     @property
     def is_helped(self) -> bool:
         return self.completions[0].prefilled > 0
+
+    @property
+    def is_corrected(self) -> bool:
+        return any(completion.corrected for completion in self.completions)
+
+    @property
+    def main_reward(self) -> str:
+        return main_reward(self.weights)
+
+    def solved(self) -> list[bool]:
+        """Whether each completion is right, with a proof where the main reward asks for one."""
+        needs_proof = self.main_reward in NEED_PROOFS
+        return [each.verdict.proved if needs_proof else each.verdict.correct for each in self.completions]
+
+    def succeeded(self) -> list[bool]:
+        """Whether each completion did what the main reward is for."""
+        if self.main_reward in PROOF_REWARDS:
+            return self.solved()
+        return [each.rewards[self.main_reward] > _NEARLY_FULL_REWARD for each in self.completions]
 
     def rewards(self, *names: str) -> list[float]:
         """Each completion's weighted sum of the named rewards."""

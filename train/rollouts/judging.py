@@ -29,6 +29,9 @@ class RewardLog:
             "log_extra": lambda column, values: self.columns[column].extend(values),
         }
 
+    def row(self, number: int) -> dict[str, object]:
+        return {name: column[number] for name, column in self.columns.items() if number < len(column)}
+
 
 @dataclass(frozen=True)
 class Judge:
@@ -44,12 +47,14 @@ class Judge:
         example = prompt.example
         marker = Marker(example, self.renderer)
 
-        def may_end(sampled: list[int]) -> bool:
-            tokens = prompt.prefill + sampled
-            return self.renderer.ended(tokens) or (self.early_stop and marker.has_gone_wrong(tokens))
-
         # A reply that is stopped at its first bad step is often the reference reply up to there.
         reference = self.renderer.render(example.prompt, example.reference_reply()).reply if self.early_stop else []
+
+        def may_end(sampled: list[int]) -> bool:
+            tokens = prompt.prefill + sampled
+            may_be_wrong = self.early_stop and tokens != reference[: len(tokens)]
+            return self.renderer.ended(tokens) or (may_be_wrong and marker.has_gone_wrong(tokens))
+
         stop = may_end if self.early_stop or self.renderer.stop_text else None
         return Request(prompt.tokens + prompt.prefill, stop, draft=reference[len(prompt.prefill) :])
 

@@ -6,14 +6,16 @@ from functools import partial
 from typing import Any, Protocol
 
 from tracegym.core.errors import UserError, located
-from tracegym.core.options import convert, non_defaults
-from tracegym.generators.mixture import read_part, read_weight
+from tracegym.core.options import convert, field_types, non_defaults
+from tracegym.generators.mixture import LevelRange, read_part, read_weight
 from tracegym.generators.registry import task_class, task_name
 from tracegym.generators.stream import Example, Stream, example_at
 from tracegym.generators.task import Task
 from tracegym.train.rollouts.dataset_tasks import is_dataset, read_dataset_level
 
 Knobs = dict[str, Any]
+
+_LANDMARKS = 6
 
 
 class Level(Protocol):
@@ -38,6 +40,9 @@ class Level(Protocol):
 
     def question_key(self, seed: int, number: int) -> str | None:
         """By which an evaluation would know this training problem, if a test could hold it."""
+
+    def is_within(self, other: "Level") -> bool:
+        """Whether its problems are of the other's kind, and no larger."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,18 @@ class GeneratedLevel:
         """The splits never meet."""
         return
 
+    def is_within(self, other: Level) -> bool:
+        if not isinstance(other, GeneratedLevel) or type(other.task) is not type(self.task):
+            return False
+        return all(
+            _no_more(getattr(self.task, knob), getattr(other.task, knob)) for knob in field_types(type(self.task))
+        )
+
+
+def _no_more(value: Any, limit: Any) -> bool:
+    are_numbers = {type(value), type(limit)} <= {int, float}
+    return bool(value <= limit if are_numbers else value == limit)
+
 
 @dataclass(frozen=True)
 class Ladder:
@@ -76,6 +93,15 @@ class Ladder:
     """Easiest first."""
     knobs: list[Knobs]
     """What each level sets, which also names it in the metrics."""
+    level_range: LevelRange | None = None
+    """If the config did not list the levels."""
+
+    def landmarks(self) -> list[int]:
+        """The levels that stand for the ladder in checks and held-out evaluation: all, or a few of a range."""
+        count = len(self.levels)
+        if not self.level_range or count <= _LANDMARKS:
+            return list(range(count))
+        return sorted({0, *(max(count >> halvings, 1) - 1 for halvings in range(_LANDMARKS - 1))})
 
     def level_label(self, level: int) -> str:
         settings = (f"{name}={_shortly(value)}" for name, value in self.knobs[level].items())
@@ -94,7 +120,8 @@ class Ladder:
             for name, value in levels[0].items()
             if all(name in level and level[name] == value for level in levels)
         }
-        return entry | shared | {"levels": [_without(level, *shared) for level in levels]}
+        listed = [_without(level, *shared) for level in levels]
+        return entry | shared | {"levels": self.level_range.settings() if self.level_range else listed}
 
 
 def read_ladders(entries: Sequence[Mapping[str, Any]]) -> list[Ladder]:
@@ -109,9 +136,15 @@ def read_ladders(entries: Sequence[Mapping[str, Any]]) -> list[Ladder]:
 def _read_ladder(entry: Mapping[str, Any]) -> Ladder:
     name = str(entry["task"]).strip()
     with located("levels"):
-        levels = convert(entry.get("levels") or [{}], list)
+        given = convert(entry.get("levels") or [{}], list)
+        is_a_range = len(given) == 1 and isinstance(given[0], dict) and not {"from", "to"}.isdisjoint(given[0])
+        level_range = (
+            LevelRange.read(given[0], "" if is_dataset(name) else task_class(name).scale) if is_a_range else None
+        )
+    levels = level_range.levels() if level_range else given
     shared = _without(entry, "levels")
     ladder = _dataset_ladder(shared, levels) if is_dataset(name) else _generated_ladder(name, shared, levels)
+    ladder = replace(ladder, level_range=level_range)
     if any(ladder.knobs.count(level) > 1 for level in ladder.knobs):
         raise UserError(f"{name}: two of its levels are the same")
     return ladder

@@ -1,20 +1,24 @@
 """The keys of a config that shape rollouts: the rewards, and those that need certain rewards."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from tracegym.core.errors import UserError, located, unknown
 from tracegym.core.inputs import tidy_keys
 from tracegym.core.options import build, convert
 from tracegym.replies.registry import reply_format
 from tracegym.rewards.custom import CustomReward, is_custom, load_reward
-from tracegym.rewards.scores import NEED_PROOFS, SCORES
+from tracegym.rewards.scores import FOR_BEING_RIGHT, NEED_PROOFS, PROOF_REWARDS, SCORES
+from tracegym.train.rollouts.group import main_reward
 from tracegym.train.rollouts.hints import HintOptions
-from tracegym.train.rollouts.ladders import Ladder
+from tracegym.train.rollouts.ladders import Ladder, Level
 from tracegym.train.rollouts.step_credit import STEP_REWARD
+
+Scope = Literal["taught", "all", "none"]
+"""The problems on which a group that fails is corrected."""
 
 OFF = (None, False, "false", "none", "null")
 ON = (True, "true")
-_REWARDS_FOR_BEING_RIGHT = ("accuracy", "trace_validity", "trace_validity_strict")
 # Under these, the loss of a reply is a function of one advantage, or scales it by the group's spread.
 _NEEDED_BY_STEP_CREDIT = {
     "scale_rewards": "none",
@@ -24,7 +28,7 @@ _NEEDED_BY_STEP_CREDIT = {
 STEP_CREDIT_DEFAULTS = {"scale_rewards": "none", "vllm_importance_sampling_mode": "token_truncate"}
 
 
-def read_weights(given: object, ladders: Sequence[Ladder]) -> dict[str, float]:
+def read_weights(given: object) -> dict[str, float]:
     """By the name of each reward."""
     is_a_mapping = isinstance(given, dict) or (isinstance(given, str) and "{" in given)
     listed = convert(given, dict) if is_a_mapping else dict.fromkeys(convert(given, list[str]), 1)
@@ -37,8 +41,6 @@ def read_weights(given: object, ladders: Sequence[Ladder]) -> dict[str, float]:
                 raise unknown("reward", name, SCORES)
         with located(name):
             weights[name] = convert(weight, float)
-            if name in NEED_PROOFS:
-                _check_proofs_are_possible(ladders)
     if not any(weight > 0 for weight in weights.values()):
         raise UserError("name at least one reward with a weight above 0")
     return weights
@@ -52,17 +54,16 @@ def load_custom(weights: Mapping[str, float]) -> list[CustomReward]:
     return loaded
 
 
-def main_reward(weights: Mapping[str, float]) -> str:
-    return max(weights, key=lambda name: weights[name])
-
-
-def _check_proofs_are_possible(ladders: Sequence[Ladder]) -> None:
+def check_proofs_are_possible(rewards: Mapping[str, float], ladders: Sequence[Ladder]) -> None:
     levels = [level for ladder in ladders for level in ladder.levels]
-    for level in levels:
-        if reason := level.why_no_proofs():
-            raise UserError(reason)
-    if all(level.reply == "answer" for level in levels):
-        raise UserError("an answer-only reply has no steps to pay for; set the task's reply to trace or lines")
+    for name in (name for name in rewards if name in NEED_PROOFS):
+        for level in levels:
+            if reason := level.why_no_proofs():
+                raise UserError(f"{name}: {reason}")
+        if all(level.reply == "answer" for level in levels):
+            raise UserError(
+                f"{name}: an answer-only reply has no steps to pay for; set the task's reply to trace or lines"
+            )
 
 
 def check_step_credit(rewards: Mapping[str, float], grpo: Mapping[str, object]) -> None:
@@ -88,8 +89,28 @@ def read_early_stop(given: bool | None, credit: str, rewards: Mapping[str, float
 def read_hints(given: object, rewards: Mapping[str, float], ladders: Sequence[Ladder]) -> HintOptions | None:
     if given in OFF:
         return None
-    if main_reward(rewards) not in _REWARDS_FOR_BEING_RIGHT:
+    if main_reward(rewards) not in FOR_BEING_RIGHT:
         raise UserError(f"a part of the proof is no help in earning {main_reward(rewards)}; set hints to false")
     if not any(reply_format(level.reply).has_steps for ladder in ladders for level in ladder.levels):
         raise UserError("an answer-only reply has no steps to give; set the task's reply to lines or trace")
     return build(HintOptions, {} if given in ON else tidy_keys(convert(given, dict)))
+
+
+def rewards_proofs(rewards: Mapping[str, float]) -> bool:
+    return bool(rewards) and main_reward(rewards) in PROOF_REWARDS
+
+
+def read_corrections(
+    given: object, rewards: Mapping[str, float], ladders: Sequence[Ladder], taught: Sequence[Level]
+) -> Scope:
+    """Only a run that is rewarded for proofs gets any, so the arms of a sweep can share the key."""
+    levels = [level for ladder in ladders for level in ladder.levels]
+    were_taught = any(level.is_within(each) or each.is_within(level) for each in taught for level in levels)
+    scope: Scope = "taught" if were_taught else "none"
+    if given is not None:
+        scope = "none" if given in OFF else convert(given, Scope)
+    if not rewards_proofs(rewards):
+        return "none"
+    if scope == "taught" and not were_taught:
+        raise UserError("no warm start has shown proofs of these tasks, in this wording; add one, or set it to all")
+    return scope

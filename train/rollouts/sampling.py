@@ -16,7 +16,7 @@ from tracegym.models.cached_decoder import CachedDecoder, Prefix
 from tracegym.models.decoder import Decoder, PrefixCache
 from tracegym.models.sampling import Decoding, decode
 
-_MOST_DRAFTED = 512  # Each draft token has logits over the whole vocabulary, and all are held at once.
+_MOST_LOGITS = 2**26  # Each draft token has logits over the whole vocabulary, and all are held at once.
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,8 @@ class LocalSampler:
         if not self.uses_tree:
             return CachedDecoder(model, prompts, Prefix(), pad_token=min(self.end_tokens))
         prefix = PrefixCache.compute(model, os.path.commonprefix([prompt[:-1] for prompt in prompts]))
-        longest_draft = min(self.max_tokens - 1, _MOST_DRAFTED // len(set(prompts)))
+        most_drafted = _MOST_LOGITS // model.config.get_text_config().vocab_size
+        longest_draft = min(self.max_tokens - 1, most_drafted // len(set(prompts)))
         return Decoder(model, prompts, prefix, [request.draft[:longest_draft] for request in requests])
 
 

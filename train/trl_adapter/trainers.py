@@ -308,21 +308,23 @@ class RolloutTrainer(_Checkpointed, SharedPromptTrainer):
 
     def _record(self, rollouts: Rollouts) -> None:
         """For TRL's next row of metrics, and for its table under `log_completions`."""
-        completions = [completion for group in rollouts.groups for completion in group.completions]
-        self.state.num_input_tokens_seen += sum(len(each.prompt_tokens) + each.sampled for each in completions)
+        self.state.num_input_tokens_seen += rollouts.tokens
         self._metrics["train"]["num_tokens"] = [self.state.num_input_tokens_seen]
         for name, values in rollouts.metrics.items():
             self._metrics["train"][name].extend(values)
         if not self.log_completions:
             return
+        completions = [completion for group in rollouts.groups for completion in group.completions]
         self._logs["prompt"].extend(redact_secrets([conversation(each.prompt_text) for each in completions]))
         replies = [[Message(role="assistant", content=each.text)] for each in completions]
         self._logs["completion"].extend(redact_secrets(replies))
         self._logs["advantages"].extend(advantage for group in rollouts.groups for advantage in group.advantages)
         for name in rollouts.groups[0].weights:
             self._logs["rewards"][name].extend(each.rewards[name] for each in completions)
-        for name, column in rollouts.columns.items():
-            self._logs["extra"][name].extend(redact_secrets(column))
+        for name in sorted({name for each in completions for name in each.logged}):
+            self._logs["extra"][name].extend(redact_secrets([each.logged.get(name) for each in completions]))
+        if self.collector.corrections:
+            self._logs["extra"]["corrected"].extend(each.corrected for each in completions)
 
     def _compute_loss(self, model: torch.nn.Module, inputs: Batch) -> Any:
         loss = super()._compute_loss(model, inputs)

@@ -26,7 +26,7 @@ def train(config: Config = None, **options: Any) -> Run:
     checked = load_config(_settings(config, options))
     grpo.train(checked, vllm_later=why_no_vllm() is None)
     folder = checked.warm_start_folder() if checked.own.warm_start_only else checked.folder
-    return Run(folder.path, folder.is_finished())
+    return Run(folder.path, folder.is_finished(), folder.failure())
 
 
 def evaluate(runs: Places = (), config: Config = None, **options: Any) -> Results:

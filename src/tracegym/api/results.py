@@ -31,6 +31,8 @@ class Run:
     folder: Path
     finished: bool
     """False after a dry run, or a stop. The same call then goes on."""
+    failure: str | None = None
+    """When and why training stopped itself, if it did."""
 
     def __fspath__(self) -> str:
         return str(self.folder)

@@ -18,18 +18,19 @@ def main(argv: Sequence[str]) -> None:
         "steps teaches proofs, and answers one-word replies; unset, the one that --out holds, or else steps",
         choices=list(RECIPES),
     )
-    parser.option("steps", "GRPO steps of each run", type=positive, default=150)
+    parser.option("steps", "GRPO steps of each run; unset, the recipe's", type=positive)
     parser.option("seed", "the seed of training", type=whole, default=0)
-    parser.option("problems", "held-out problems of the trained task", type=positive, default=400)
+    parser.option("problems", "held-out problems of the trained task; unset, the recipe's", type=positive)
     parser.option("model", "another small chat model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.option("out", "the folder for all that it makes", type=Path, default=Path("runs/demo"))
     arguments = parser.read(argv)
+    recipe = choose_recipe(arguments.recipe, arguments.out)
     demo = Demo(
-        recipe=choose_recipe(arguments.recipe, arguments.out),
+        recipe=recipe,
         model=arguments.model,
-        steps=arguments.steps,
+        steps=arguments.steps or recipe.steps,
         seed=arguments.seed,
-        problems=arguments.problems,
+        problems=arguments.problems or recipe.problems,
         out=arguments.out,
     )
     print(run_demo(demo))

@@ -18,6 +18,7 @@ def main(argv: Sequence[str]) -> int:
     parser.option("results", "the folder of its evaluation, if that is not in or beside RUN", type=Path)
     parser.option("base-model", "the Hub id to name, for a base model that was read from a folder")
     parser.option("merged", "also write the base model with the adapter merged in", action="store_true")
+    parser.option("failed", "release a run that has failed, too", action="store_true")
     parser.option("wandb", "log the folder as a W&B artifact", action="store_true")
     parser.option("push", "upload the folder to this Hub repository, which is made private", metavar="REPO")
     parser.option("public", "make that repository public", action="store_true")
@@ -31,6 +32,7 @@ def main(argv: Sequence[str]) -> int:
         results=arguments.results,
         base_model=arguments.base_model,
         merged=arguments.merged,
+        failed=arguments.failed,
     )
     destinations = Destinations(wandb=arguments.wandb, hub_repository=arguments.push, public=arguments.public)
     left_out = release_folder(arguments.run, arguments.out, options, destinations)

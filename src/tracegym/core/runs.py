@@ -23,6 +23,8 @@ from tracegym.core.locks import locked
 RUN_FORMAT = 1
 WARM_START = "warm_start"
 """The folder of a warm start that no other run shares."""
+IN_A_SWEEP = "TRACEGYM_IN_A_SWEEP"
+"""An environment variable. With it a run that has failed ends with status 0, so that its evaluation follows."""
 _LOCK = ".lock"
 _PACKAGES = (
     "tracegym",
@@ -60,6 +62,14 @@ class Link(TypedDict):
     sha256: str
 
 
+class Failure(TypedDict):
+    """Why training stopped itself. The weights of that step are the run's."""
+
+    step: int
+    reason: str
+    patience: int
+
+
 class RunNotes(TypedDict, total=False):
     """What a run learns of itself as it goes."""
 
@@ -73,11 +83,12 @@ class RunNotes(TypedDict, total=False):
     start_from: Link
     """Only for a run that began with those very weights. Otherwise its warm start has it."""
     used_proofs: list[str]
-    """Where the model was shown reference proofs: any of `warm_start`, `hints` and `sft`."""
+    """Where the model was shown reference proofs: any of `warm_start`, `hints`, `corrections` and `sft`."""
     distributed_type: str
     zero_stage: int | None
     finished_steps: int
     adapter_sha256: str
+    failure: Failure | None
     records_precision: bool
     """For a warm start: its settings have any bf16, fp16 and tf32 that were set. Those of 0.1.0 do not."""
 
@@ -99,6 +110,22 @@ def versions() -> dict[str, str]:
         except metadata.PackageNotFoundError:
             continue
     return found
+
+
+def as_config(settings: Settings) -> Settings:
+    """Settings leave out `corrections: none` and `sampler: planted`, which a config that rewards proofs must name."""
+    if not any(name.startswith("trace_validity") for name in settings.get("rewards", {})):
+        return dict(settings)
+
+    def with_sampler(section: Settings) -> Settings:
+        tasks = [
+            entry | {"sampler": entry.get("sampler", "planted")} if entry["task"] == "interval" else entry
+            for entry in section.get("tasks", ())
+        ]
+        return section | {"tasks": tasks} if tasks else section
+
+    warm_start = settings.get("warm_start") and with_sampler(settings["warm_start"])
+    return with_sampler(settings) | {"warm_start": warm_start, "corrections": settings.get("corrections", "none")}
 
 
 class Difference(NamedTuple):
@@ -193,14 +220,25 @@ class RunFolder:
             yield
 
     def is_finished(self) -> bool:
-        """Whether `adapter` is that of the last step asked for."""
+        """Whether `adapter` is that of the last step asked for, or of the step at which the run failed."""
         if not (self.exists() and self.adapter.is_dir()):
             return False
         info = self.info()
         if "finished_steps" not in info:
             return False
         asked = info["settings"].get("max_steps")  # A warm start has none here, and cannot be taken further.
-        return asked is None or asked == info["finished_steps"]
+        return asked is None or asked == info["finished_steps"] or bool(info.get("failure"))
+
+    def failure(self) -> str | None:
+        """In words, if training stopped itself."""
+        failure = self.info().get("failure") if self.exists() else None
+        return f"stopped at step {failure['step']}, because {failure['reason']}" if failure else None
+
+    def give_more_time(self, patience: int) -> None:
+        """A run that has failed goes on if it is given more patience, or 0."""
+        failure = self.info().get("failure") if self.exists() else None
+        if failure and (patience == 0 or patience > failure["patience"]):
+            self.note(failure=None)
 
     def link_to(self, folder: Path, sha256: str) -> Link:
         return Link(folder=os.path.relpath(folder.resolve(), self.path.resolve()), sha256=sha256)

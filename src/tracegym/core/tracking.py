@@ -55,8 +55,8 @@ class _GuardedPublisher:
 
 
 @contextmanager
-def mirror(folder: Path, **options: Any) -> Iterator[None]:
-    """A run that cannot stop the work that it logs.
+def mirror(folder: Path, failure: Callable[[], str | None] = lambda: None, **options: Any) -> Iterator[None]:
+    """A run that cannot stop the work that it logs. At its end, `failure` says why that work failed, if it did.
 
     On preemption SLURM signals W&B's helper process too, which ends at once. The next row logged would then
     raise, and the trainer would never reach its checkpoint.
@@ -70,7 +70,9 @@ def mirror(folder: Path, **options: Any) -> Iterator[None]:
     exit_code = 1
     try:
         yield
-        exit_code = 0
+        reason = failure()
+        exit_code = 1 if reason else 0
+        run.summary["failure"] = reason
     finally:
         with suppress(ConnectionError):
             if publisher.helper_ended:

@@ -20,6 +20,7 @@ class Exam:
     name: str
     family: str
     knobs: Mapping[str, object]
+    max_tokens: int
     share: float = 1.0
     """Its size, as a share of `--problems`."""
 
@@ -52,13 +53,14 @@ class Recipe:
     name: str
     config_name: str
     runs: Mapping[str, tuple[str, ...]]
-    """For each reward, the further flags of its run."""
-    trained: tuple[Exam, ...]
-    """Together, these give the scores at the top of the summary."""
+    """For each reward, the further flags of its run. The first is trained, and its scores shown, before the rest."""
+    steps: int
+    problems: int
+    trained: Exam
+    """It gives the scores at the top of the summary."""
     trained_label: str
     other: Exam
     """The other kind of task, which no run trains on."""
-    max_tokens: int
     work: Work
     further_lengths: tuple[Exam, ...] = ()
     """For the picture of the proved rate against the length, and for the DeLeAn profile."""
@@ -71,7 +73,7 @@ class Recipe:
 
     @property
     def exams(self) -> tuple[Exam, ...]:
-        return (*self.trained, *self.further_lengths, self.other)
+        return (self.trained, *self.further_lengths, self.other)
 
     @property
     def has_proofs(self) -> bool:
@@ -79,36 +81,42 @@ class Recipe:
 
     def longest_taught(self) -> int:
         """The length of the longest proof in the warm start."""
-        return int(max(read_config(self.config_file)["warm_start"]["tasks"][0]["levels"]))
+        return int(read_config(self.config_file)["warm_start"]["tasks"][0]["levels"]["to"])
 
 
-def _dfa_run(length: int, share: float) -> Exam:
-    return Exam(f"dfa {length}", "dfa", {"states": 4, "length": length, "prompt": "terse", "reply": "lines"}, share)
+def _dfa_run(length: int, share: float = 1.0) -> Exam:
+    knobs = {"states": 4, "length": length, "numbered": True, "prompt": "terse", "reply": "lines"}
+    return Exam(f"dfa {length}", "dfa", knobs, max_tokens=6 * length + 6, share=share)
 
 
 _STEPS = Recipe(
     name="steps",
-    config_name="cpu-steps.yaml",
-    runs={"trace_validity": (), "accuracy": ("--credit", "reply"), "one_minus_accuracy": ("--credit", "reply")},
-    trained=(_dfa_run(6, share=0.5), _dfa_run(7, share=0.5)),
-    trained_label="dfa, 6 and 7 symbols",
-    further_lengths=tuple(_dfa_run(length, share=0.1) for length in (2, 4, 5, 8, 10)),
-    other=Exam("interval", "interval", {"sampler": "deep", "hops": 3, "prompt": "terse", "reply": "lines"}, share=0.25),
-    followed=("dfa 5", "dfa 8"),
-    max_tokens=48,
+    config_name="cpu-climb.yaml",
+    runs={
+        "trace_validity": (),
+        "accuracy": ("--credit", "reply", "--learning_rate", "7e-5"),
+        "one_minus_accuracy": ("--credit", "reply", "--learning_rate", "7e-5"),
+    },
+    steps=50,
+    problems=100,
+    trained=_dfa_run(32),
+    trained_label="dfa, 32 symbols",
+    further_lengths=tuple(_dfa_run(length, share=0.2) for length in (4, 8, 16, 24, 48)),
+    other=Exam("interval", "interval", {"sampler": "deep", "hops": 3, "prompt": "terse", "reply": "lines"}, 48, 0.2),
+    followed=("dfa 8",),
     work=Work(warm_start=350, step=16.5, problem=1.0),
 )
 
+_ONE_WORD = {"prompt": "short", "reply": "answer"}
 _ANSWERS = Recipe(
     name="answers",
     config_name="cpu.yaml",
     runs={"accuracy": (), "one_minus_accuracy": ()},
-    trained=(
-        Exam("interval", "interval", {"difficulty": 10, "relations": ["before"], "prompt": "short", "reply": "answer"}),
-    ),
+    steps=150,
+    problems=400,
+    trained=Exam("interval", "interval", {"difficulty": 10, "relations": ["before"], **_ONE_WORD}, max_tokens=8),
     trained_label="interval",
-    other=Exam("dfa", "dfa", {"states": 3, "length": 6, "question": "accept", "prompt": "short", "reply": "answer"}),
-    max_tokens=8,
+    other=Exam("dfa", "dfa", {"states": 3, "length": 6, "question": "accept", **_ONE_WORD}, max_tokens=8),
     work=Work(warm_start=40, step=8, problem=0.5),
 )
 
@@ -126,6 +134,8 @@ def choose_recipe(name: str | None, out: Path) -> Recipe:
 def _begun_in(out: Path) -> Recipe | None:
     for folder in (RunFolder(out / WARM_START), RunFolder(out / "accuracy")):
         if folder.exists():
-            family = folder.info()["settings"]["tasks"][0]["task"]
-            return next((recipe for recipe in RECIPES.values() if recipe.trained[0].family == family), None)
+            task = folder.info()["settings"]["tasks"][0]
+            if task["task"] == "dfa" and not task.get("numbered"):
+                raise UserError(f"{out} holds a demo of 0.2.0, which `tracegym view` opens; choose another --out")
+            return next((recipe for recipe in RECIPES.values() if recipe.trained.family == task["task"]), None)
     return None

@@ -18,14 +18,17 @@ from tracegym.eval.results.store import read_columns
 
 DEMO_FORMAT = 1
 _WIDEST_REPLY_LINE = 36
-_MOST_REPLY_LINES = 14
+_MOST_QUESTION_LINES = 18
+_MOST_REPLY_LINES = 10
+_LAST_LINES = 3
 
 
 def write_summary(path: Path, recipe: Recipe, trained: Board, other: Board, *, seed: int, steps: int) -> None:
     """The trained task is at the top level. Each task is also under the name of its family."""
-    families = {recipe.trained[0].family: _record(trained), recipe.other.family: _record(other)}
+    families = {recipe.trained.family: _record(trained), recipe.other.family: _record(other)}
     settings = {"recipe": recipe.name, "seed": seed, "steps": steps, "format_version": DEMO_FORMAT}
-    write_json(path, _record(trained) | families | settings)
+    length = {"length": int(recipe.trained.level)} if recipe.has_proofs else {}
+    write_json(path, _record(trained) | length | families | settings)
 
 
 def _record(board: Board) -> dict[str, object]:
@@ -77,17 +80,21 @@ def _cells(found: Standing) -> list[str]:
 
 
 def describe_example(recipe: Recipe, files: ResultsFiles) -> str:
-    """The first held-out problem, whatever came of it, with the replies of the base and of the first run."""
+    """The replies of the base and of the first run to the first held-out problem, whatever came of it."""
     models = (BASE, next(iter(recipe.runs)))
-    results = [read_columns(files[model])[recipe.trained[0].name].rows[0] for model in models]
+    results = [read_columns(files[model])[recipe.trained.name].rows[0] for model in models]
     replies = [_reply_lines(result) for result in results]
     rows = [list(models), *map(list, zip_longest(*replies, fillvalue="")), [_outcome(result) for result in results]]
-    question = "\n".join(map(printable, str(results[0]["question"]).splitlines()))
+    question = "\n".join(map(printable, _shortened(str(results[0]["question"]).splitlines(), _MOST_QUESTION_LINES)))
     return f"The first held-out problem:\n{question}\n\n{aligned(rows, left=2)}"
 
 
+def _shortened(lines: list[str], most: int) -> list[str]:
+    return lines if len(lines) <= most else [*lines[: most - _LAST_LINES - 1], "...", *lines[-_LAST_LINES:]]
+
+
 def _reply_lines(result: Result) -> list[str]:
-    return [line[:_WIDEST_REPLY_LINE] for line in result["response"].splitlines()[:_MOST_REPLY_LINES]]
+    return [line[:_WIDEST_REPLY_LINE] for line in _shortened(result["response"].splitlines(), _MOST_REPLY_LINES)]
 
 
 def _outcome(result: Result) -> str:
@@ -99,7 +106,7 @@ def _outcome(result: Result) -> str:
 def describe_profile(out: Path, recipe: Recipe, files: ResultsFiles) -> str:
     """The DeLeAn profile on the trained family's ladder of lengths. Its table and figures go in `out`."""
     base, *runs = files.values()
-    ladder = [exam.name for exam in (*recipe.trained, *recipe.further_lengths)]
+    ladder = [exam.name for exam in (recipe.trained, *recipe.further_lengths)]
     profiles = profile_files(base, runs, None, Method(), benchmarks=ladder)
     write_profiles(out, profiles)
     title = "DeLeAn abilities from the proved replies: the level of demand that a model can meet"
@@ -108,13 +115,14 @@ def describe_profile(out: Path, recipe: Recipe, files: ResultsFiles) -> str:
 
 def draw_lengths(path: Path, recipe: Recipe, files: ResultsFiles) -> None:
     """Each model's proved rate against the length of the input."""
-    exams = {exam.level: exam for exam in (*recipe.trained, *recipe.further_lengths)}
+    exams = {exam.level: exam for exam in (recipe.trained, *recipe.further_lengths)}
     lengths = sorted(exams)
     with figure(path, 7, 3.4) as drawn:
         axes = drawn.subplots()
         axes.axvspan(lengths[0] - 0.5, recipe.longest_taught() + 0.5, color="0.92", label="lengths in the warm start")
+        axes.axvline(recipe.trained.level, color="0.7", linewidth=1, label="the longest in GRPO")
         for model, file in files.items():
-            standings = {length: standing(file, [exams[length]]) for length in lengths}
+            standings = {length: standing(file, exams[length]) for length in lengths}
             rates = {length: found.proved for length, found in standings.items() if found.proved}
             style = line_style(file.stem)
             lows = [rate.low for rate in rates.values()]

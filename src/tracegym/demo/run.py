@@ -25,7 +25,7 @@ class Demo:
 def run_demo(demo: Demo) -> str:
     """Train and evaluate whatever is not done yet, and return the results as text."""
     require("train", "torch", "trl", "peft", "matplotlib")
-    from tracegym.demo import scores
+    from tracegym.demo import report, scores
     from tracegym.eval.reports.figures import one_palette
     from tracegym.view.page import write_view
 
@@ -38,7 +38,13 @@ def run_demo(demo: Demo) -> str:
         f"From the start, that takes a 135M model about {minutes} minutes on this machine's processor."
     )
     options = {"model_name_or_path": demo.model, "max_steps": demo.steps, "seed": demo.seed}
-    runs = train(recipe, options, out, cores)
+    first, *others = recipe.runs
+    runs = train(recipe, [first], options, out, cores)
+    if not all(RunFolder(out / reward).is_finished() for reward in others):
+        files = scores.evaluate_first_run(recipe, demo.problems, out)
+        board = scores.board(files, recipe.trained, demo.problems, proofs=recipe.has_proofs)
+        say(f"{report.describe_board(recipe.trained_label, board)}\nThe other rewards come next.")
+    runs |= train(recipe, others, options, out, cores)
     files = scores.evaluate_runs(recipe, demo.problems, out)
     with one_palette():
         text = _conclude(demo, runs, files)
@@ -58,7 +64,7 @@ def _conclude(demo: Demo, runs: Mapping[str, RunFolder], files: Mapping[str, Pat
     learning_curves(out / "curves.png", runs)
     write_transfer(out, transfer([files[scores.BASE]], [files[reward] for reward in runs]))
     trained = scores.board(files, recipe.trained, demo.problems, proofs=recipe.has_proofs)
-    other = scores.board(files, [recipe.other], demo.problems, proofs=recipe.has_proofs)
+    other = scores.board(files, recipe.other, demo.problems, proofs=recipe.has_proofs)
     report.write_summary(out / "summary.json", recipe, trained, other, seed=demo.seed, steps=demo.steps)
     parts = [
         report.describe_board(f"{recipe.trained_label} (trained)", trained),
@@ -67,7 +73,8 @@ def _conclude(demo: Demo, runs: Mapping[str, RunFolder], files: Mapping[str, Pat
     ]
     if recipe.has_proofs:
         report.draw_lengths(out / "proved.png", recipe, files)
-        parts[-1] += f" That showed it proofs of up to {recipe.longest_taught()} steps, and GRPO showed it none."
+        parts[-1] += f" It was shown no proof of over {recipe.longest_taught()} steps, then or later."
         parts.append(report.describe_example(recipe, files))
         parts.append(report.describe_profile(out, recipe, files))
+    parts += [f"The {reward} run failed: it {run.failure()}." for reward, run in runs.items() if run.failure()]
     return "\n\n".join(parts)

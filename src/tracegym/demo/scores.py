@@ -10,10 +10,10 @@ from tracegym.demo.recipes import WARM_START, Exam, Recipe
 from tracegym.eval.config import EvalConfig
 from tracegym.eval.evaluate import evaluate
 from tracegym.eval.results.records import Scores
-from tracegym.eval.results.store import Column, read_columns
+from tracegym.eval.results.store import read_columns
 from tracegym.eval.statistics.intervals import Proportion
 from tracegym.eval.statistics.scores import summarise
-from tracegym.generators import Problem, Stream
+from tracegym.generators import Stream
 from tracegym.generators.audit import shortcut_scores
 from tracegym.generators.table_free import Best, best_of, best_policy
 
@@ -44,26 +44,40 @@ class Board:
     proof_shortcut: Best | None
 
 
+def evaluate_first_run(recipe: Recipe, problems: int, out: Path) -> ResultsFiles:
+    """It and the base, on the trained task alone."""
+    first = next(iter(recipe.runs))
+    return dict(zip((BASE, first), evaluate(_config([first], [recipe.trained], problems, out)), strict=True))
+
+
 def evaluate_runs(recipe: Recipe, problems: int, out: Path) -> ResultsFiles:
-    models = (WARM_START, *recipe.runs)
-    config = EvalConfig(
+    runs = list(recipe.runs)
+    files = evaluate(_config(runs, recipe.exams, problems, out))
+    followed = [exam for exam in recipe.exams if exam.name in recipe.followed]
+    if followed and (steps := _steps_to_follow(RunFolder(out / runs[0]))):
+        evaluate(replace(_config(runs, followed, problems, out), checkpoints=steps))
+    return dict(zip((BASE, *runs), files, strict=True))
+
+
+def _config(runs: Sequence[str], exams: Sequence[Exam], problems: int, out: Path) -> EvalConfig:
+    models = (WARM_START, *runs)
+    return EvalConfig(
         runs=tuple(str(out / name) for name in models),
-        benchmarks=_entries(recipe.exams, problems),
+        benchmarks=[
+            {
+                "task": exam.family,
+                **exam.knobs,
+                "name": exam.name,
+                "limit": exam.size(problems),
+                "max_tokens": exam.max_tokens,
+            }
+            for exam in exams
+        ],
         out=str(out / "results"),
         only=models,
         engine="transformers",
-        max_tokens=recipe.max_tokens,
         batch_size=128,
     )
-    files = evaluate(config)
-    followed = [exam for exam in recipe.exams if exam.name in recipe.followed]
-    if followed and (steps := _steps_to_follow(RunFolder(out / models[-1]))):
-        evaluate(replace(config, benchmarks=_entries(followed, problems), checkpoints=steps))
-    return dict(zip((BASE, *recipe.runs), files, strict=True))
-
-
-def _entries(exams: Sequence[Exam], problems: int) -> list[dict[str, object]]:
-    return [{"task": exam.family, **exam.knobs, "name": exam.name, "limit": exam.size(problems)} for exam in exams]
 
 
 def _steps_to_follow(run: RunFolder) -> tuple[int, ...]:
@@ -74,29 +88,22 @@ def _steps_to_follow(run: RunFolder) -> tuple[int, ...]:
     return tuple(sorted({min(earlier, key=lambda step: abs(step - last * share)) for share in (0.25, 0.5)}))
 
 
-def standing(file: Path, exams: Sequence[Exam]) -> Standing:
-    scores = summarise(_pooled(read_columns(file), exams))
+def standing(file: Path, exam: Exam) -> Standing:
+    scores = summarise(read_columns(file)[exam.name])
     if "proved" not in scores:
         return Standing(scores, None)
-    proofs = summarise(_pooled(read_columns(file, "proved"), exams))
+    proofs = summarise(read_columns(file, "proved")[exam.name])
     assert proofs["low"] is not None and proofs["high"] is not None  # Some item was scored, or none would be proved.
     return Standing(scores, Proportion(scores["proved"], proofs["low"], proofs["high"]))
 
 
-def _pooled(columns: Mapping[str, Column], exams: Sequence[Exam]) -> Column:
-    return Column({item: rows for exam in exams for item, rows in columns[exam.name].replies.items()})
-
-
-def board(files: ResultsFiles, exams: Sequence[Exam], problems: int, *, proofs: bool) -> Board:
-    train: list[Problem] = []
-    held_out: list[Problem] = []
-    for exam in exams:
-        train += map(Stream(exam.task(), split="train").problem, range(_PROBLEMS_TO_LEARN_FROM // len(exams)))
-        held_out += map(Stream(exam.task(), split="test").problem, range(exam.size(problems)))
-    shortcut = best_of(shortcut_scores(exams[0].task(), train, held_out))
+def board(files: ResultsFiles, exam: Exam, problems: int, *, proofs: bool) -> Board:
+    train = list(map(Stream(exam.task(), split="train").problem, range(_PROBLEMS_TO_LEARN_FROM)))
+    held_out = list(map(Stream(exam.task(), split="test").problem, range(exam.size(problems))))
+    shortcut = best_of(shortcut_scores(exam.task(), train, held_out))
     assert shortcut is not None  # The majority answer is always among them.
     return Board(
-        models={model: standing(file, exams) for model, file in files.items()},
+        models={model: standing(file, exam) for model, file in files.items()},
         chance=statistics.fmean(problem.chance() for problem in held_out),
         answer_shortcut=shortcut,
         proof_shortcut=best_policy(held_out) if proofs else None,

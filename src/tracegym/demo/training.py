@@ -1,4 +1,4 @@
-"""Train a demo's warm start, and then its runs side by side, each with `tracegym train` in a process of its own."""
+"""Train a demo's warm start, and then some of its runs side by side, each in a process of its own."""
 
 import os
 import sys
@@ -12,7 +12,7 @@ from tracegym.core.jobs import Command
 from tracegym.core.logs import read_log
 from tracegym.core.pool import Pool
 from tracegym.core.progress import progress
-from tracegym.core.runs import RunFolder, Settings
+from tracegym.core.runs import IN_A_SWEEP, RunFolder, Settings
 from tracegym.demo.recipes import WARM_START, Recipe
 
 _MOST_THREADS = 8
@@ -25,7 +25,9 @@ class _Job:
     log: Path
 
 
-def train(recipe: Recipe, options: Mapping[str, object], out: Path, cores: int) -> dict[str, RunFolder]:
+def train(
+    recipe: Recipe, rewards: Sequence[str], options: Mapping[str, object], out: Path, cores: int
+) -> dict[str, RunFolder]:
     """`options` replace those of the recipe's config. Return each reward's run."""
     config: Settings = read_config(recipe.config_file) | dict(options)
     warm_start = RunFolder(out.resolve() / WARM_START)
@@ -33,21 +35,21 @@ def train(recipe: Recipe, options: Mapping[str, object], out: Path, cores: int) 
     for name, value in options.items():
         shared += [f"--{name}", str(value)]
     jobs = {}
-    for reward, flags in recipe.runs.items():
-        own = ["--rewards", reward, *flags, "--output_dir", str(out / reward)]
+    for reward in rewards:
+        own = ["--rewards", reward, *recipe.runs[reward], "--output_dir", str(out / reward)]
         jobs[reward] = _Job(RunFolder(out / reward), [*shared, *own], out / "logs" / f"{reward}.log")
 
     if not warm_start.is_finished():
         flags_of_any_run = next(iter(jobs.values())).flags
         job = _Job(warm_start, [*flags_of_any_run, "--warm_start_only", "true"], out / "logs" / f"{WARM_START}.log")
         _run_all([job], "warm start", config["warm_start"]["max_steps"], cores)
-    _run_all(list(jobs.values()), "GRPO", config["max_steps"], cores)
+    _run_all(list(jobs.values()), " and ".join(rewards), config["max_steps"], cores)
     return {reward: job.folder for reward, job in jobs.items()}
 
 
 def _run_all(jobs: Sequence[_Job], label: str, steps: int, cores: int) -> None:
     threads = min(max(cores // len(jobs), 1), _MOST_THREADS)
-    environment = {"OMP_NUM_THREADS": str(threads)} | dict(os.environ)
+    environment = {"OMP_NUM_THREADS": str(threads)} | dict(os.environ) | {IN_A_SWEEP: "1"}
 
     def command_for(job: _Job, slot: int) -> Command:
         return Command([sys.executable, "-m", "tracegym", "train", *job.flags], environment, job.log)

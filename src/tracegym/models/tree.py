@@ -34,8 +34,8 @@ MODEL_TYPES = (
     "smollm3",
 )
 _LENGTH_STEP = 32  # Kernels are built for each new shape, so the flat sequence takes few lengths.
-_BAND = 64  # Replies attend in blocks whose lengths differ by less than this, so that little of a block is padding.
-_BANDS = 4
+_BAND = 16  # Replies attend in blocks whose lengths differ by less than this, so that little of a block is padding.
+_BANDS = 8
 _ROOT = -1
 
 Path = tuple[int, ...]
@@ -148,12 +148,12 @@ class TokenTree:
 
         self.predictors: list[list[int]] = []
         """For each token of each reply, the node whose output predicts it."""
-        self._reply_branches = []
+        first_of_replies = len(self.runs)
         for number, reply in zip(self.prompt_of_row, replies, strict=True):
             prompt = self.prompt_paths[number]
             nodes = self._extend(prompt, reply[:-1])  # A reply's last token predicts nothing, so it is not run.
             self.predictors.append([prompt[-1], *nodes][: len(reply)])
-            self._reply_branches.append(_Branch(prompt, nodes))
+        self._reply_branches = [_Branch(path[:-new], path[-new:]) for path, new in self.runs[first_of_replies:]]
 
         if filler := -(len(self._tokens) - known) % _LENGTH_STEP:
             self.runs.append(Run(tuple(range(len(self._tokens), len(self._tokens) + filler)), filler))
@@ -219,7 +219,7 @@ class TokenTree:
 
 
 def _by_length(branches: Sequence[_Branch]) -> list[list[_Branch]]:
-    band = max(_BAND, max(len(branch.nodes) for branch in branches) // _BANDS + 1)
+    band = max(_BAND, max((len(branch.nodes) for branch in branches), default=0) // _BANDS + 1)
     bands = defaultdict(list)
     for branch in branches:
         bands[len(branch.nodes) // band].append(branch)

@@ -39,6 +39,8 @@ def model_card(source: Source, loading: Loading | None = None) -> str:
     paragraphs = [_front_matter(source)]
     if source.is_wrong_on_purpose:
         paragraphs.append(_WRONG_ON_PURPOSE)
+    if failure := source.run.failure():
+        paragraphs.append(f"> **This run failed.** It {_plain(failure)}.")
     paragraphs += [f"# {_plain(source.name)}", _introduction(source)]
     paragraphs += ["## Results", _results(source)]
     paragraphs += ["## Use", usage(source, loading or Loading())]
@@ -55,6 +57,8 @@ def index_page(title: str, released: Sequence[Source], left_out: Sequence[str]) 
         notes = []
         if source.is_wrong_on_purpose:
             notes.append("**wrong on purpose**")
+        if source.run.failure():
+            notes.append("**failed**")
         if not source.evaluation:
             notes.append("not evaluated")
         link = f"[{_plain(source.name)}]({source.name}/{CARD_FILE})"
@@ -110,6 +114,9 @@ def _main_method(source: Source) -> str:
         method += ", with credit for each step"
     if settings.get("hints"):
         method += ", with some replies begun from a part of the reference proof"
+    if scope := settings.get("corrections"):
+        where = "at every level" if scope == "all" else "on problems no larger than those that it had been taught"
+        method += f", with corrections from the reference proof where a whole group failed, {where}"
     return method
 
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from tracegym.core.errors import UserError
-from tracegym.generators.mixture import read_part
+from tracegym.generators.mixture import listed_levels, read_part
 from tracegym.generators.stream import Example, Stream, example_at
 from tracegym.release.source import Source
 
@@ -13,5 +13,5 @@ def example_problem(source: Source) -> Example | None:
     for entry in source.info["settings"]["tasks"]:
         shared = {name: value for name, value in entry.items() if name != "levels"}
         with suppress(UserError):
-            return example_at(Stream(read_part(shared | entry.get("levels", [{}])[0]).task), 0)
+            return example_at(Stream(read_part(shared | listed_levels(entry)[0]).task), 0)
     return None

@@ -2,7 +2,7 @@
 
 import shlex
 
-from tracegym.core.runs import Settings
+from tracegym.core.runs import Settings, as_config
 from tracegym.release.portable import portable
 from tracegym.release.source import Source
 
@@ -38,7 +38,7 @@ def _output_dir(source: Source) -> str:
 
 
 def _training_config(source: Source) -> Settings:
-    config = portable(source.info["settings"])
+    config = portable(as_config(source.info["settings"]))
     config["model_name_or_path"] = source.base_model
     if config.pop("stage", None):  # A warm start is trained by a run that stops after it.
         config |= {"warm_start_only": True, "max_steps": 1, "warm_start": config["warm_start"] or True}

@@ -30,6 +30,8 @@ class ReleaseOptions:
     """The Hub id to name as the base model."""
     merged: bool = False
     """Whether to write the base model with the adapter merged in, too."""
+    failed: bool = False
+    """Whether to release a run that stopped itself."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,8 @@ def read_source(run: RunFolder, options: ReleaseOptions) -> Source:
         raise UserError(f"{run.path} is not a run folder or a sweep: it has no run.json")
     info = run.info()
     _check_step(run, options.checkpoint)
+    if run.failure() and not options.failed:
+        raise UserError(f"{run.path} has failed: it {run.failure()}; to release it all the same, pass --failed")
     weights = Weights.of_run(run, options.checkpoint, name=run.path.resolve().name)
     trained = _trained_of(weights)
     if options.checkpoint is None and trained.sha256 != info["adapter_sha256"]:

@@ -13,6 +13,7 @@ from tracegym.sweep.grid import Cell, Sweep, cells
 from tracegym.sweep.labels import settings_key
 from tracegym.sweep.state import State
 from tracegym.train.config import Config, load_config
+from tracegym.train.proof_defaults import is_for_proofs, with_sampler, without_proof_defaults
 
 _SET_BY_SWEEP = ("runs", "only", "out", "name", "model", "revision", "wandb")
 _LENGTH_SETTINGS = (
@@ -55,15 +56,26 @@ def check_evaluation(values: Settings) -> EvalConfig:
 def check_cells(sweep: Sweep, state: State, processes: int) -> list[CheckedCell]:
     tracking = {} if sweep.wandb == "off" else {"report_to": "wandb"}
     checked = []
-    for cell in cells(sweep):
+    grid = cells(sweep)
+    rewards_proofs = any(_is_for_proofs(cell) for cell in grid)
+    for cell in grid:
         folder = state.run_folder("train", cell.name)
         values = cell.values | tracking | {"output_dir": str(folder)}
         with located(f"cell {cell.name}"):
+            if not state.proof_defaults:
+                values = without_proof_defaults(values)
+            elif rewards_proofs:  # Arms are compared, so all must train on the same problems.
+                values = with_sampler(values, "deep")
             config = load_config(values, processes)
             RunFolder(folder).check(config.run_settings())
         checked.append(CheckedCell(cell.name, cell.labels, values, config))
     _refuse_twins([cell for cell in checked if cell.config.unused])
     return checked
+
+
+def _is_for_proofs(cell: Cell) -> bool:
+    with located(f"cell {cell.name}"):
+        return is_for_proofs(cell.values)
 
 
 def _refuse_twins(checked: Sequence[CheckedCell]) -> None:

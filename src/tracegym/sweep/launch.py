@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tracegym.core.configs import find_config
 from tracegym.core.errors import UserError
+from tracegym.core.runs import IN_A_SWEEP
 from tracegym.sweep.grid import Sweep
 
 
@@ -33,6 +34,10 @@ def wandb_environment(sweep: Sweep) -> dict[str, str]:
     if sweep.wandb == "offline":
         variables["WANDB_MODE"] = "offline"
     return variables
+
+
+def job_environment(sweep: Sweep) -> dict[str, str]:
+    return wandb_environment(sweep) | {IN_A_SWEEP: "1"}
 
 
 def needs_accelerate(sweep: Sweep, machines: Machines) -> bool:

@@ -10,7 +10,7 @@ from tracegym.core.jobs import Command, Main
 from tracegym.core.pool import Pool, free_port, import_once
 from tracegym.core.progress import progress
 from tracegym.models.hardware import device_type, why_no_vllm
-from tracegym.sweep.launch import Machines, accelerate_launch, needs_accelerate, wandb_environment
+from tracegym.sweep.launch import Machines, accelerate_launch, job_environment, needs_accelerate, wandb_environment
 from tracegym.sweep.plan import Plan
 from tracegym.sweep.report import remove_outdated_reports, report
 from tracegym.sweep.state import STAGES, Unit
@@ -69,7 +69,7 @@ class _Runner:
     def command(self, unit: Unit, slot: int) -> Command:
         sweep = self.plan.sweep
         state = self.plan.state
-        environment = dict(os.environ) | wandb_environment(sweep)
+        environment = dict(os.environ) | job_environment(sweep)
         if self.slots > 1:
             environment |= self._share_of_machine(slot)
         config = ["--config", str(state.config(unit.stage, unit.name))]

@@ -12,6 +12,7 @@ from tracegym.core.runs import RunFolder, Settings, differences
 from tracegym.eval.results.paths import checkpoints_folder, responses_file, summary_file
 from tracegym.eval.results.store import read_provenance
 from tracegym.sweep.state import LOCK, STAGES, State, Unit
+from tracegym.train.proof_defaults import without_proof_defaults
 
 
 def merge(state: State, parts: Sequence[State]) -> None:
@@ -67,6 +68,8 @@ def _check_same_training(state: State, part: State, unit: Unit) -> None:
 def _planned(state: State, unit: Unit) -> Settings:
     """A cell's config, without the folders."""
     values = read_config(state.config(unit.stage, unit.name))
+    if not state.proof_defaults:
+        values = without_proof_defaults(values)
     values.pop("output_dir", None)
     if isinstance(values.get("warm_start"), dict):
         values["warm_start"].pop("output_dir", None)

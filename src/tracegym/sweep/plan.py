@@ -34,6 +34,8 @@ class Plan:
 
     def write(self) -> None:
         self.state.save()
+        for cell in self.cells:
+            cell.run.give_more_time(cell.config.own.failure_patience)
         for path, values in self.files.items():
             _write_config(path, values)
 

@@ -13,8 +13,8 @@ from tracegym.eval.results.records import Summary
 from tracegym.eval.results.store import read_columns, read_summary
 from tracegym.models.weights import TrainedWeights
 
-SWEEP_FORMAT = 2
-"""Format 1 had no `items`."""
+SWEEP_FORMAT = 3
+"""Format 1 had no `items`, and format 2 no `proof_defaults`."""
 LOCK = ".lock"
 """In the sweep's folder. It is held while the sweep is planned, and while it runs on this machine."""
 START = "start-"
@@ -67,6 +67,8 @@ class State:
     """The most units in one job array. It is chosen once, since a live job is known by its place in an array."""
     items: dict[str, str] = field(default_factory=dict)
     """By column, the hash of the items that its benchmark gave when the sweep was planned."""
+    proof_defaults: bool = True
+    """False if it began before the deep sampler and corrections were defaults. Its later cells do without them too."""
 
     def add(self, stage: Stage, name: str, model: str, goal: int | str) -> Unit:
         """A unit keeps the number that it had in any earlier plan."""
@@ -126,7 +128,7 @@ class State:
 
     def _is_trained(self, unit: Unit) -> bool:
         run = self.run(unit)
-        return run.is_finished() and run.info()["finished_steps"] == unit.goal
+        return run.is_finished() and (run.info()["finished_steps"] == unit.goal or bool(run.failure()))
 
     def _is_evaluated(self, unit: Unit) -> bool:
         """Whether the results answer the sweep's present request, for the run's present adapter."""
@@ -178,4 +180,4 @@ def _read_record(out: Path) -> State:
     check_format(out, record, SWEEP_FORMAT)
     del record["format_version"]
     record["units"] = [Unit(**fields) for fields in record["units"]]
-    return State(out, **record)
+    return State(out, **{"proof_defaults": False} | record)

@@ -24,6 +24,8 @@ class Status(TypedDict):
     max_steps: int | None
     reward: float | None
     """The last that was logged."""
+    failure: str | None
+    """When and why its training stopped itself, if it did. It is evaluated all the same."""
     log: str
     """That of the work that comes next, or, when all is done, of the first."""
 
@@ -48,6 +50,7 @@ def statuses(state: State, live: Mapping[Unit, str]) -> list[Status]:
                 step=metrics[-1]["step"] if metrics else None,
                 max_steps=int(training.goal) if training else None,
                 reward=next((row["reward"] for row in reversed(metrics) if "reward" in row), None),
+                failure=state.run(training).failure() if training else None,
                 log=str(state.log(current or work[0])),
             )
         )
@@ -81,5 +84,7 @@ def status_table(rows: Sequence[Status]) -> str:
     for row in rows:
         step = f"{row['step'] or 0}/{row['max_steps']}" if row["max_steps"] else ""
         reward = "" if row["reward"] is None else f"{row['reward']:.3f}"
-        lines.append([row["name"], row["state"], step, reward, row["log"]])
-    return aligned(lines, left=len(lines[0]))
+        state = f"{row['state']}, run failed" if row["failure"] else row["state"]
+        lines.append([row["name"], state, step, reward, row["log"]])
+    failures = [f"{row['name']} {row['failure']}." for row in rows if row["failure"]]
+    return "\n".join([aligned(lines, left=len(lines[0])), *failures])

@@ -104,6 +104,8 @@ def write_view(folder: Path, out: Path) -> None:
 
 
 def _progress_of(name: str, run: RunFolder) -> str:
+    if failure := run.failure():
+        return f"{name}: failed, and {failure}"
     if run.is_finished():
         return f"{name}: finished"
     return f"{name}: not finished, last saved at step {max(run.checkpoints(), default=0)}"

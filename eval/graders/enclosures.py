@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tracegym.eval.graders.form import Form
-from tracegym.eval.graders.markup import LONGEST_ANSWER, first_sentence, plain
+from tracegym.eval.graders.markup import HALF_OF_DAY, LONGEST_ANSWER, first_sentence, plain
 from tracegym.eval.graders.phrases import without_phrase
 from tracegym.eval.graders.stances import CONTEXT, Statement, is_quoted, stance_after, words_before
 from tracegym.replies.objects import Found, Value, as_json, scan
@@ -22,6 +22,10 @@ _TAGGED = re.compile(
 )
 _BRACKET_TAGGED = re.compile(r"\[(answer)\]([^\[]*+)\[/answer\]", re.IGNORECASE)
 _ANSWER_KEYS = ("finalanswer", "answer", "correctanswer", "correctoption", "choice", "result")
+_MEMBER = re.compile(
+    r"""(?<!\\)"(?:final[_ ]?|correct[_ ]?)?answer"\s*+:\s*+(?:"(?>(?:[^"\\\n]|\\.)*)"|-?[\d.]++)(?=\s*+(?:[,}]|$))""",
+    re.IGNORECASE,
+)
 _LATEX_LOST_TO_JSON = str.maketrans({"\b": "\\b", "\f": "\\f", "\t": "\\t"})
 
 _EITHER = re.compile(r"\beither[\s$*\\(]*+(?:\w ?= ?)?$", re.IGNORECASE)
@@ -30,11 +34,14 @@ _NAMED = r"(?:\w{1,3} ?= ?)?"
 _OR_GAP = re.compile(rf"(?:\w++ ){{0,2}}?,? ?\(?or\b(?! rather| equivalently)(?: [a-z']{{2,}}){{0,3}} ?{_NAMED}")
 _AND_GAP = re.compile(rf"(?:\w++ )??[,;]? ?(?:and ?)?(?:- )?{_NAMED}")
 _SUMS_UP = re.compile(r"\b(?:so|therefore|thus|hence|answers?|wait|actually|rather|correction|wrong|no|not)\b")
+_HALF_OF_DAY = re.compile(rf"(?:\$|\\\))?[ ~]?(?:\\text\{{ ?)?({HALF_OF_DAY})")
 _OR_ANOTHER = re.compile(r"(?:\$|\\\))?,? \(?or (?!rather|equivalently|approx|about|roughly|in\b)(.{1,40})")
 
 
 def find_enclosures(text: str, form: Form) -> list[Statement]:
-    enclosures = _outermost([*_objects(text, form), *_tags(text), *_boxes(text)])[-_MOST_ENCLOSURES:]
+    enclosures = _outermost([*_objects(text, form), *_stray_members(text), *_tags(text), *_boxes(text)])[
+        -_MOST_ENCLOSURES:
+    ]
     return [_with_context(text, each) for each in _joined(text, enclosures, form)]
 
 
@@ -82,10 +89,26 @@ def _objects(text: str, form: Form) -> Iterator[Statement]:
         if found.closed and (words := form.in_object(as_json(found.pairs))):
             yield Statement(words, found.pairs.start, end, enclosed=True)
             continue
-        keys = ["".join(filter(str.isalpha, key.lower())) for key in found.pairs.keys]
+        keys = [
+            "".join(filter(str.isalpha, key.lower())) if _follows_a_colon(text, start) else ""
+            for key, (start, _) in zip(found.pairs.keys, found.pairs.offsets, strict=True)
+        ]
         if wanted := next((key for key in _ANSWER_KEYS if key in keys), None):
             values = [value for key, value in zip(keys, found.pairs.values, strict=True) if key == wanted]
             yield _enclosure(" or ".join(dict.fromkeys(map(_as_words, values))), found.pairs.start, end)
+
+
+def _follows_a_colon(text: str, start: int) -> bool:
+    """After a quotation mark too many or too few, the scanner takes what lies between strings for keys and values."""
+    return words_before(text, start).rstrip().endswith(":")
+
+
+def _stray_members(text: str) -> Iterator[Statement]:
+    """An answer's member can be whole where the object around it is broken."""
+    for member in list(_MEMBER.finditer(text))[-_MOST_ENCLOSURES:]:
+        for found in scan(f"{{{member[0]}}}"):
+            if isinstance(found, Found) and found.pairs.values:
+                yield _enclosure(_as_words(found.pairs.values[0]), *member.span())
 
 
 def _as_words(value: Value) -> str:
@@ -132,6 +155,8 @@ def _joiner(gap: str, form: Form) -> str | None:
 def _with_context(text: str, enclosure: Statement) -> Statement:
     before = words_before(text, enclosure.start)
     words = f"either {enclosure.words}" if _EITHER.search(before) else enclosure.words
+    if half := _HALF_OF_DAY.match(text, enclosure.end):
+        words += f" {half[1]}"
     if another := _OR_ANOTHER.match(text, enclosure.end):
         words += f" or {first_sentence(another[1])}"
     stance = "comment" if is_quoted(before.rstrip("$*\\( ")) else stance_after(before)

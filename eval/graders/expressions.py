@@ -1,21 +1,27 @@
-"""Answers that are mathematical expressions, which math-verify compares."""
+"""Answers that are mathematical expressions."""
 
 import re
-from functools import lru_cache
 
-from tracegym.core.errors import UserError, brief, require
+from tracegym.core.errors import UserError, brief
 from tracegym.eval.graders.enclosures import last_box
+from tracegym.eval.graders.equality import equal, is_expression
 from tracegym.eval.graders.form import CONCLUDES, DECLINED, Answer, Form, last_sentences
-from tracegym.eval.graders.markup import first_line, first_sentence, without_bullet, without_emphasis, without_fillers
+from tracegym.eval.graders.markup import (
+    HALF_OF_DAY,
+    first_line,
+    first_sentence,
+    without_bullet,
+    without_emphasis,
+    without_fillers,
+)
 from tracegym.eval.graders.numerals import SPELT, spelt_as_digits
 
 _FORMULA = re.compile(r"(\$\$.+?\$\$|(?<!\\)\$(?>(?:\\.|[^$\\])+)\$|\\\(.+?\\\)|\\\[.+?\\\])")
 _DELIMITERS = re.compile(r"^(?:\$++|\\[(\[])|(?:\$++|\\[)\]])$")
 _THIN_SPACES = re.compile(r"^(?>(?:\\[,;!]\s*+)+)|(?<!\\)\\[,;!]\s*+$")
-_IN_A_BASE = re.compile(r"(\d++)_\{?(\d++)\}?")
 _COMMAND = re.compile(r"\\(?:text\w*+|mbox|mathrm|begin|end)\s?\{[^{}]*+\}|\\[a-zA-Z]++")
 _WORD = re.compile(r"\b(?!sqrt|pi\b|sin|cos|tan|cot|sec|csc|log|exp)(?:[a-zA-Z]{3,}+|is|or|so|of|to|it)\b(?![(^_])")
-_PIECE = r"[^\s]*?[\d\\=+^\u03c0\u221a][^\s]*?|[-*/<>]|[a-zA-Z](?= [-+=<>])|(?<=[-+=] )[a-zA-Z]"
+_PIECE = rf"(?<=\d ){HALF_OF_DAY}|[^\s]*?[\d\\=+^\u03c0\u221a][^\s]*?|[-*/<>]|[a-zA-Z](?= [-+=<>])|(?<=[-+=] )[a-zA-Z]"
 _UNDELIMITED = re.compile(rf"(?<!\S)(?:{_PIECE})(?: (?:{_PIECE}))*(?=[.,;:!]?(?:\s(?![\d\\=+*/(<>-])|$))")
 _SLOT = "\ue000"  # Stands for a formula in a sentence.
 _RUN = re.compile(rf"{_SLOT}(?>(?:(?:,? (?:and|or)(?: maybe| perhaps| possibly)?|,) {_SLOT})*)")
@@ -29,21 +35,7 @@ _IS_THE_RESULT = re.compile(r" (?:is|are) the (?:only|smallest|largest|least|gre
 _BOUND = r"(?:at (?:least|most)|(?:more|less|fewer|greater|larger|smaller) than)"
 _NEGATED = re.compile(rf"(?:\bnot|n't|\bcannot|\bnever)(?: be| equal| equal to)? $|\b(?:is|be) {_BOUND} $|^{_BOUND} $")
 _SEVERAL = re.compile(r"^(?![(\[]|\\left|\\begin).*(?:,(?!\\!|\}|\d{3}\b)|\\pm)")
-_SPELLINGS = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"(?<=\d)\\[,;](?=\d{3}(?!\d))", ""),
-        (r"\u221a\(([^()]*+)\)|\u221a(\d++|[a-z])", r"\\sqrt{\1\2}"),
-        (r"(?<![\\a-z])pi\b", r"\\pi"),
-        (r"(?<=\d) (?:[ck]?m|mm|ft|in)(?:\^[23]|[\u00b2\u00b3])$", ""),
-        ("\u00b0", r"^\\circ"),
-        ("\u221e", r"\\infty "),
-        ("\u00bd", r"\\frac{1}{2}"),
-        ("\u00b2", "^2"),
-        ("\u00b3", "^3"),
-        ("[\u2013\u2212]", "-"),
-    )
-]
+_TIME_AND_ITS_HALF = re.compile(rf"(?<=\d)(\$|\\\)) ({HALF_OF_DAY})")
 
 
 class Expressions(Form):
@@ -69,12 +61,7 @@ class Expressions(Form):
         return self._in_sentence(last, announced=False)
 
     def same(self, answer: str, other: str) -> bool:
-        import math_verify
-
-        bases = [_IN_A_BASE.fullmatch(each) for each in (answer, other)]
-        if bases[0] and bases[1]:  # math-verify ignores the base.
-            return bases[0].groups() == bases[1].groups()
-        return bool(math_verify.verify(_parsed(other), _parsed(answer)))
+        return equal(answer, other)
 
     def _in_sentence(self, words: str, *, announced: bool) -> Answer:
         skeleton, formulas = _split(words)
@@ -92,7 +79,7 @@ class Expressions(Form):
             return DECLINED
         answer = ", ".join(distinct)
         is_whole = answer.count("{") <= answer.count("}") or "\\right." in answer
-        return answer if is_whole and _parsed(answer) and not _NEGATED.search(before) else None
+        return answer if is_whole and is_expression(answer) and not _NEGATED.search(before) else None
 
 
 def _main_run(skeleton: str, *, announced: bool) -> re.Match[str] | None:
@@ -120,7 +107,7 @@ def _main_run(skeleton: str, *, announced: bool) -> re.Match[str] | None:
 
 def _split(words: str) -> tuple[str, list[str]]:
     """A text with a slot in place of each formula, and the formulas."""
-    words = words.replace(_SLOT, "").strip()
+    words = _TIME_AND_ITS_HALF.sub(r" \2\1", words.replace(_SLOT, "").strip())
     if not _FORMULA.search(words):
         words = without_emphasis(words).strip("$* ")
         if words and not _WORD.search(_COMMAND.sub("", words)) and ". " not in words:
@@ -146,17 +133,6 @@ def _content(formula: str) -> str:
 
 def gold_expression(gold: str) -> str:
     expression = last_box(gold) or gold.strip("$")
-    if not _parsed(expression):
+    if not is_expression(expression):
         raise UserError(f"the gold answer is not an expression: {brief(gold)}")
     return expression
-
-
-@lru_cache(maxsize=1024)
-def _parsed(latex: str) -> list[object]:
-    """The ways in which math-verify can read a formula, which may be none."""
-    require("eval", "math_verify")
-    import math_verify
-
-    for pattern, replacement in _SPELLINGS:
-        latex = pattern.sub(replacement, latex)
-    return list(math_verify.parse(f"\\boxed{{{latex}}}"))

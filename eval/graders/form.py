@@ -22,6 +22,7 @@ CONCLUDES = re.compile(
     r"|it follows|(?:that|this) means)\b",
     re.IGNORECASE,
 )
+RETHINKING = re.compile(r"\b(?:wait|hold on|actually|hmm|oops|on second thought)\b", re.IGNORECASE)
 COPULA = re.compile(r"\b(?:is|[Ii]t's|[Tt]hat's|say|be|are|evaluates to|simplifies to|equals|get|gives)\b:?|[=:]")
 _REASON = re.compile(r",? (?:because|since)\b")
 _ASIDE = re.compile(
@@ -55,6 +56,10 @@ class Form(ABC):
 
     def chosen(self, text: str) -> Answer:
         """The answer that a text ends by choosing in so many words, as "I prefer C" does."""
+        return None
+
+    def labelled(self, words: str) -> Answer:
+        """The answer that words begin with, if its form alone shows that it is one, as that of "B. chalk" does."""
         return None
 
     def is_working(self, words: str) -> bool:

@@ -5,7 +5,7 @@ from typing import NotRequired, TypedDict
 
 from tracegym.core.errors import UserError, brief
 
-GRADER_VERSION = 3
+GRADER_VERSION = 4
 """Raise it whenever some reply, to any benchmark or task, would get another grade. Results without one are of 1."""
 
 
@@ -31,6 +31,7 @@ class Reading:
     correct: bool
     extracted: str | None
     """None if no answer could be read."""
+    is_free_text: bool = False
 
     def grade(self) -> Grade:
         return Grade(correct=self.correct, parsed=self.extracted is not None, extracted=self.extracted)

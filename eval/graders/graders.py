@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from tracegym.eval.graders.expressions import Expressions, gold_expression
@@ -12,7 +13,7 @@ from tracegym.eval.graders.letters import Letters, gold_letter
 from tracegym.eval.graders.numbers import Numbers, gold_number, is_plain_number
 from tracegym.eval.graders.objects import Objects, gold_members
 from tracegym.eval.graders.reader import read_answer
-from tracegym.eval.graders.texts import ShortAnswers, Texts
+from tracegym.eval.graders.texts import ShortAnswers, Texts, Verbatim
 from tracegym.eval.graders.turns import own_words
 
 _OPTION = re.compile(r"\([A-WYZa-wyz]\)|[A-WYZ]")
@@ -28,7 +29,7 @@ class Response:
         answer = read_answer(self.text, form, cut_off=self.cut_off)
         if answer is None:
             return UNREAD
-        return Reading(any(form.same(answer, gold) for gold in golds), answer)
+        return Reading(any(form.same(answer, gold) for gold in golds), answer, form.takes_any_words)
 
 
 def choice(target: object, response: Response) -> Reading:
@@ -75,6 +76,14 @@ def short_answer(target: object, response: Response) -> Reading:
     if labels_like(golds[0]):
         return exact(golds[0], response)
     return response.held_to(ShortAnswers(), *golds)
+
+
+def announced(grader: Callable[[object, Response], Reading], target: object, response: Response) -> Reading:
+    """Any noise could be an answer in free text, so one that is not announced counts as read only if it is right."""
+    reading = grader(target, response)
+    if reading.correct or not reading.is_free_text or read_answer(response.text, Verbatim()) is not None:
+        return reading
+    return UNREAD
 
 
 def test_of_time(target: object, response: Response) -> Reading:

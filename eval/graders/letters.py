@@ -7,17 +7,24 @@ from tracegym.core.errors import UserError, brief
 from tracegym.eval.graders.form import CONCLUDES, COPULA, DECLINED, Answer, Form, last_sentences, without_reason
 from tracegym.eval.graders.markup import (
     LONGEST_ANSWER,
+    first_line,
     first_sentence,
     lines,
     plain,
     without_bullet,
     without_fillers,
 )
+from tracegym.eval.graders.naming import find_naming
 
 _PLACEHOLDER = "X"  # As in a prompt's "the answer is (X)".
 
 _NAMED = r"(?:(?i:(?:the )?(?:option|choice|letter|answer)):? )"
-_SET_OFF = re.compile(r"""(\*\*|["'`])([A-Z])\1|\\(?:text|textbf|mathbf|mathrm)\{\s?([A-Z])\s?\}""")
+_SET_OFF = re.compile(r"""(\*\*|["'`])([A-Z])\1""")
+_SET_AS_TEXT = re.compile(  # After a value, or within a formula, such a letter is a unit or a symbol.
+    r"((?:^|(?<![\\\w{])[A-Za-z]++[,:]? )(?>(?:[\s$*]|\\[(\[]|\\boxed\{)*))"
+    r"\\(?:text|textbf|mathbf|mathrm)\{\s?([A-Z])\s?\}(?![_^/]| ?(?:=|\\cdot))"
+)
+_UNIT_AND_SYMBOL = re.compile(r"(\d (?:degrees )?([A-Za-z])[a-z]++) \((?i:\2)\)")
 _LETTER = re.compile(
     rf"""{_NAMED.replace(" ", "[ ]")}?["']?(?:
         [(\[{{<]{{1,2}}[ ]?([A-Za-z])[ ]?[)\]}}>]{{1,2}}
@@ -50,6 +57,11 @@ _REJECTED = re.compile(
 )
 _DISCUSSED = re.compile(r"\s*+(?:is|does|would|can|cannot|says|states|seems|describes|suggests|(?i:incorrect))\b")
 _OPTION_LINE = re.compile(rf"{_NAMED}?\(?([A-Z])[.):]\s")
+_LABEL = re.compile(rf"{_NAMED}\(?[A-Z]\b|\(?[A-Z]\)|[A-Z]\. (?![A-Z][a-z]*+ )\S")
+_SET_APART = re.compile(r"[ \r]*+(?:\n|\*\*)")
+_LABEL_AFTER_ITS_TEXT = re.compile(
+    rf"(?:[^\s,;:]*[^\s.,;:],? ){{1,8}}?\(?{_NAMED}\(?[A-Z]\b|(?:[\w.-]++(?<!\.) ){{1,8}}\([A-Z]\)(?:\.|$)"
+)
 _EXPLAINS = re.compile(r"\b(?:because|since|correct|explanation|other|why)\b", re.IGNORECASE)
 
 _CLAUSE_START = r"(?:^|[,:] |\b(?:[Ss]o|[Bb]ut|that|think|believe|only) )"
@@ -126,7 +138,7 @@ class Letters(Form):
         ending = [_set_off(sentence) for sentence in last_sentences(text)]
         if not ending:
             return None
-        if listed := _marked_in_a_list(text) or _last_line_as_option(text):
+        if listed := _marked_in_a_list(text) or _last_line_as_option(text, self):
             return listed
         endorsed = [_endorsed(sentence) for sentence in ending]
         if CONCLUDES.search(ending[0]):
@@ -142,6 +154,15 @@ class Letters(Form):
     def chosen(self, text: str) -> Answer:
         ending = last_sentences(text)
         return _endorsed(_set_off(ending[0])) if ending else None
+
+    def labelled(self, words: str) -> Answer:
+        """A capital in prose may be a vitamin or a blood group. An option has its word, its brackets or its text."""
+        text = _prepared(without_bullet(first_line(words)))
+        if (match := _LETTER.match(text)) and (_LABEL.match(text) or _SET_APART.match(words)):
+            return _unless_hedged(match)
+        if text.startswith("either ") and _LABEL.match(text.removeprefix("either ")):
+            return DECLINED
+        return self.stated(text) if _LABEL_AFTER_ITS_TEXT.match(text) else None
 
     def is_working(self, words: str) -> bool:
         """The value that an option has."""
@@ -163,8 +184,8 @@ def gold_letter(gold: str) -> str:
 
 
 def _set_off(words: str) -> str:
-    """Plain text, in which a letter that had emphasis or quotes of its own has brackets."""
-    return plain(_SET_OFF.sub(lambda match: f"({match[2] or match[3]})", words))
+    """Plain text, in which a letter that was set apart has brackets, and the J of "5 joules (J)" is gone."""
+    return plain(_SET_OFF.sub(r"(\2)", _SET_AS_TEXT.sub(r"\1(\2)", _UNIT_AND_SYMBOL.sub(r"\1", words))))
 
 
 def _prepared(words: str) -> str:
@@ -221,7 +242,7 @@ def _marked_in_a_list(text: str) -> Answer:
     return DECLINED if len(marked) > 1 else next(iter(marked), None)
 
 
-def _last_line_as_option(text: str) -> Answer:
+def _last_line_as_option(text: str, form: Form) -> Answer:
     """A last line that is a bare letter, or the only line to give an option with its text."""
     *earlier, last = [_prepared(without_bullet(line)) for line in lines(text.rstrip()[-LONGEST_ANSWER:])]
     match = _LETTER.match(last)
@@ -231,7 +252,8 @@ def _last_line_as_option(text: str) -> Answer:
     is_introduced = bool(earlier) and earlier[-1].endswith(":") and not _NEGATION.search(earlier[-1])
     if earlier and _option_of(earlier[-1]) and (not is_bare or len(earlier[-1]) <= len("(A)")):
         return None
-    return _unless_hedged(match) if is_bare or is_introduced or not any(map(_option_of, earlier)) else None
+    is_the_only_one = not any(map(_option_of, earlier)) and not find_naming("\n".join(earlier), form)
+    return _unless_hedged(match) if is_bare or is_introduced or is_the_only_one else None
 
 
 def _endorsed(sentence: str) -> Answer:

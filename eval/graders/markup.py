@@ -5,6 +5,8 @@ import re
 LONGEST_ANSWER = 2000
 """In characters. No more than this is read of a statement, or of either end of a reply."""
 
+HALF_OF_DAY = r"(?i:[ap]\.m\b\.?|[ap]m\b)"
+
 LIST_ITEM = re.compile(r"(?:[-*]|\d++[.)]) (\S++(?: \S++)?)")
 """A line of a list that holds a word or two."""
 

@@ -4,7 +4,16 @@ import re
 from dataclasses import replace
 from itertools import takewhile
 
-from tracegym.eval.graders.markup import LIST_ITEM, first_sentence, lines, plain, without_bullet, without_fillers
+from tracegym.eval.graders.form import COPULA, Form
+from tracegym.eval.graders.markup import (
+    LIST_ITEM,
+    first_sentence,
+    lines,
+    plain,
+    sentences,
+    without_bullet,
+    without_fillers,
+)
 from tracegym.eval.graders.stances import CONTEXT, Statement, is_quoted, stance_after, words_before
 
 _MOST_LEADS = 100  # Of each kind, counted from the end.
@@ -17,7 +26,8 @@ _FIRM_VERB = (
 _PHRASE = re.compile(
     rf"""(?<![a-z])(?:  # The noun,
         answers?(?:[ ](?:choice|option))? | ans(?=[.:])
-      | (?:correct|right|best|final|closest|selected|chosen|most[ ]\w++|my)[ ](?:option|choice|letter|response)
+      | (?:correct|right|best|final|closest|selected|chosen|my|most[ ](?!tempting|unlikely)\w++)
+        [ ](?:option|choice|letter|response)
       | final[ ]result | (?<![^\n*])final(?=[*]*+:)
       | (?:answer|option|choice)[ ](?:that|which)[ ](?:best|most|correctly)(?:[ ][\w']++){{1,8}}?
       | \u7b54\u6848
@@ -63,6 +73,16 @@ _ECHOED_CUE = re.compile(r"[\s*#]*+(?:A|Answer)[*]*+:[*]*+")
 _LONE_OPTION = re.compile(r"\(?[A-Z]\)?|(?i:yes|no|true|false)")
 _LIST_ENTRY = re.compile(r"[-*] [^:]{4,}: ")
 _IN_ANOTHER_CASE = re.compile(r"(?:^|[.;\n] ?)(?:for|with|without|under) an? [^.;\n]*+$", re.IGNORECASE)
+_EXPLAINS = re.compile(r"\b(?:why|how|expla\w++|reason\w*+|justif\w++|check\w*+|verif\w++)\b", re.IGNORECASE)
+_INTRODUCES_REASONS = re.compile(rf"{_EXPLAINS.pattern}[^.,:;\n]*+$", re.IGNORECASE)
+_ENDS_IN_THE_NOUN = re.compile(r".*(?:answer|option|choice)\W++", re.IGNORECASE)
+_REASONS = re.compile(
+    r"(?:[,;]| [-\u2013\u2014])? \(?(?:because|since|(?:and )?here(?:['\u2019]s| is| are)|as (?:shown|explained|we|the)"
+    r"|let(?:['\u2019]s| me| us)|(?:for|due to|based on|by) (?:the following|th[ei]se?|\w++ reasons))\b"
+)
+_LAST_COLON = re.compile(r":(?=[*_]*+$)")
+_FIRST_STEP = re.compile(r"(?:step )?1[.):]", re.IGNORECASE)
+_COUNTS_ITEMS = re.compile(r"\w++ (?:steps|parts|cases|items|words|values|numbers)")
 _NOT = re.compile(r"[\s*_]*+(?:not|NOT)\b[*_]*+")
 _BUT = re.compile(r"(?:\bbut(?: rather| instead)?|[,;] (?:but )?it(?:'s| is))\b")
 _COMMENT = re.compile(
@@ -98,15 +118,15 @@ def is_comment(words: str) -> bool:
     return _COMMENT.match(without_fillers(plain(words))) is not None
 
 
-def after_lead(text: str, lead: re.Match[str], following: str) -> Statement | None:
-    words = _announced_words(following)
+def after_lead(text: str, lead: re.Match[str], following: str, form: Form) -> Statement | None:
+    words = _announced_words(following, form)
     statement = Statement(words, lead.start(), lead.end())
     if lead.re is _MARK:
         return statement if _MARKED_VALUE.fullmatch(plain(words)) and not _numbers_a_section(text, lead) else None
     if lead.re is _ALTERNATIVE:
         clause = first_sentence(words).partition(", ")[0]
         return replace(statement, words=clause, stance="alternative") if _is_brief(clause) else None
-    return _after_phrase(text, lead, following)
+    return _after_phrase(text, lead, following, form)
 
 
 def _numbers_a_section(text: str, mark: re.Match[str]) -> bool:
@@ -120,14 +140,14 @@ def _numbers_a_section(text: str, mark: re.Match[str]) -> bool:
     return len(starts) > 1 and mark.start() in starts and len(lines(text[mark.end() : mark.end() + CONTEXT])) > 1
 
 
-def _after_phrase(text: str, phrase: re.Match[str], following: str) -> Statement | None:
+def _after_phrase(text: str, phrase: re.Match[str], following: str, form: Form) -> Statement | None:
     before = words_before(text, phrase.start())
     if phrase["heading"] is not None and not _HEADING_START.search(before):
         return None
     if _TEXT_COMMAND.search(before):  # As in \text{Answer: } 5.
         following = following.replace("}", "", 1)
-    words = _announced_words(following)
-    if is_quoted(before):
+    words = _announced_words(following, form)
+    if is_quoted(before) or (_ENDS_IN_THE_NOUN.fullmatch(phrase[0]) and _INTRODUCES_REASONS.search(before)):
         return None
     cue = _ECHOED_CUE.match(text)
     opens_the_working = not _is_brief(first_sentence(words)) and first_sentence(following) != following.strip()
@@ -151,10 +171,12 @@ def _after_phrase(text: str, phrase: re.Match[str], following: str) -> Statement
     return Statement(words.strip(), phrase.start(), phrase.end(), stance)
 
 
-def _announced_words(following: str) -> str:
+def _announced_words(following: str, form: Form) -> str:
     """The next line that does more than introduce another, or a whole list of short items."""
     found = lines(following)
     while len(found) > 1 and plain(found[0]).endswith(":"):
+        if said := _said_before_introducing(without_bullet(found[0]), form):
+            return said
         found.pop(0)
     items = [item[1] for item in takewhile(bool, map(LIST_ITEM.fullmatch, found)) if item]
     if len(items) > 1:
@@ -167,6 +189,22 @@ def _announced_words(following: str) -> str:
         return without_bullet(entries[-1])
     on_a_line_of_its_own = not following.partition("\n")[0].strip(" *_\r")
     return without_bullet(found[0]) if on_a_line_of_its_own else found[0]
+
+
+def _said_before_introducing(line: str, form: Form) -> str | None:
+    """The words of a line that ends in a colon, if it gives the answer itself, and only its reasons are to follow."""
+    *earlier, last = sentences(line) or [line]
+    if _FIRST_STEP.match(plain(line)) and not _EXPLAINS.search(last):
+        return None
+    if earlier:
+        said = " ".join(earlier)
+        awaits_a_value = not COPULA.split(plain(last).rstrip(": "))[-1] and not _EXPLAINS.search(last)
+        return said if form.opening(said) or not awaits_a_value else None
+    said = _REASONS.split(line)[0]
+    if said != line and without_fillers(plain(said)) and form.stated(said):
+        return said
+    said = _LAST_COLON.sub("", line)
+    return said if form.opening(said.partition(", ")[0]) and not _COUNTS_ITEMS.fullmatch(plain(said)) else None
 
 
 def _is_brief(words: str) -> bool:

@@ -1,7 +1,8 @@
 """The one reader of public benchmarks' replies: it finds the answer that a reply commits to.
 
 1. Thinking is dropped, and so is any question that the reply goes on to ask itself (turns.py).
-2. The last firm statement counts (statements.py). Failing one, the reply may open with its answer, or close with it.
+2. The last firm statement counts (statements.py). Failing one, the reply may open with its answer, close with it,
+   or name an option as the thing that was asked for (naming.py).
 3. What follows may correct that answer (corrections.py), deny it, or offer another beside it. The last two leave none.
 
 The reader never sees the gold answer. It is given only a `Form`, which knows how that kind of answer is spelt.
@@ -12,8 +13,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tracegym.eval.graders.corrections import corrected
-from tracegym.eval.graders.form import DECLINED, Answer, Form, last_sentences
+from tracegym.eval.graders.form import DECLINED, RETHINKING, Answer, Form, last_sentences
 from tracegym.eval.graders.markup import first_sentence, plain, without_fillers
+from tracegym.eval.graders.naming import find_naming
 from tracegym.eval.graders.phrases import without_cue
 from tracegym.eval.graders.stances import Stance, Statement
 from tracegym.eval.graders.statements import find_statements
@@ -28,7 +30,6 @@ _REFUSAL = re.compile(
 _NO_ANSWER = re.compile(
     r"(?:either|neither|both|one of|none|unknown|unclear|uncertain|undetermined|unanswerable|N/A)\b", re.IGNORECASE
 )
-_RETHINKING = re.compile(r"\b(?:wait|hold on|actually|hmm|oops|on second thought)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,11 @@ def _commitment(text: str, form: Form, *, finished: bool) -> Answer:
         or (_only_one(statements, "comment", form) if form.takes_any_words else None)
     )
     if claim is None:
-        return _unannounced(text, statements, form, finished)
+        answer = _unannounced(text, statements, form, finished)
+        naming = find_naming(text, form) if answer is None and finished else None
+        if naming is None:
+            return answer
+        claim = _Claim(*naming)
     later = [statement for statement in statements if statement.start >= claim.end]
     if rethought := _rethought(text, claim, later, form):
         return rethought.answer
@@ -89,7 +94,7 @@ def _commitment(text: str, form: Form, *, finished: bool) -> Answer:
 
 def _rethought(text: str, claim: _Claim, later: Sequence[Statement], form: Form) -> _Claim | None:
     """After a "wait", a statement with an "if" is no longer an aside."""
-    cue = _RETHINKING.search(text, claim.end)
+    cue = RETHINKING.search(text, claim.end)
     return cue and _only_one([each for each in later if each.start >= cue.end()], "conditional", form)
 
 

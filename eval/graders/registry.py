@@ -1,19 +1,30 @@
 """The graders by name: the general ones, and the one that each public benchmark uses."""
 
 from collections.abc import Callable
+from functools import partial
 
 from tracegym.core.errors import unknown
 from tracegym.eval.graders import official
 from tracegym.eval.graders.grade import Grade, Reading, gold_text
-from tracegym.eval.graders.graders import Response, choice, exact, math, mixed, number, short_answer, test_of_time
+from tracegym.eval.graders.graders import (
+    Response,
+    announced,
+    choice,
+    exact,
+    math,
+    mixed,
+    number,
+    short_answer,
+    test_of_time,
+)
 from tracegym.replies.thinking import without_thinking
 
 Grader = Callable[[object, Response], Reading]
 """Takes a gold answer, which may be any JSON value, and a reply."""
 
 GRADERS: dict[str, Grader] = {
-    "exact": exact,
-    "short_answer": short_answer,
+    "exact": partial(announced, exact),
+    "short_answer": partial(announced, short_answer),
     "choice": choice,
     "number": number,
     "math": math,

@@ -16,6 +16,6 @@ def find_statements(text: str, form: Form) -> list[Statement]:
     found = list(enclosures)
     for lead in leads:
         limit = min([lead.end() + LONGEST_ANSWER, *(start for start in starts if start >= lead.end())])
-        if statement := after_lead(text, lead, text[lead.end() : limit]):
+        if statement := after_lead(text, lead, text[lead.end() : limit], form):
             found.append(statement)
     return sorted((each for each in found if each.words), key=lambda each: each.start)

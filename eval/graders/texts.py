@@ -12,6 +12,7 @@ from tracegym.eval.graders.markup import LIST_ITEM, LONGEST_ANSWER, lines, plain
 from tracegym.eval.graders.numbers import is_plain_number
 
 _QUOTES = " \"'*_"
+_EMPTY_STRING = re.compile(r"""(?:''|""|"''"|'""')\.?""")
 _EXPLANATION = re.compile(
     r"(?<=[.!]) (?=[A-Z(])(?!Or\b)|, not\b|,? (?:because|since|which|as (?:it|the|this|shown|stated))\b"
     r"| \((?!or\b|maybe\b|possibly\b)(?=\w)| [\u2013\u2014-] (?=[a-zA-Z]++ )"
@@ -102,7 +103,11 @@ def folded(text: str) -> str:
 
 
 def _bare(words: str) -> str:
-    return plain(words).strip(_QUOTES).removesuffix(".").strip(_QUOTES)
+    """Without quotes, unless they are all that there is, which is how the empty string is written."""
+    text = plain(words)
+    if _EMPTY_STRING.fullmatch(text):
+        return "''"
+    return text.strip(_QUOTES).removesuffix(".").strip(_QUOTES)
 
 
 def _readings(answer: str) -> Iterator[str]:

@@ -15,7 +15,7 @@ _READ_AT_EACH_END = 100_000  # Characters. Only a reply that loops is longer.
 _WORKING = re.compile(r"<reasoning>(?>(?:[^<]|<(?!/?reasoning>))*)</reasoning>", re.IGNORECASE)
 _RESPONSE_BEGINS = re.compile(r"\[BEGIN FINAL RESPONSE\]|^\.\.\.done thinking\.|^Here is my response:", re.MULTILINE)
 _END_OF_TURN = re.compile(
-    r"<\|(?:im_end|im_start|eot_id|endoftext|end|return|user)\|>|</s>|<end_of_turn>|<eos>"
+    r"<\|(?:im_end|im_start|eot_id|eot|endoftext|end|return|user)\|>|</s>|<end_of_turn>|<eos>"
     r"|<\uff5cend\u2581of\u2581sentence\uff5c>|\[END FINAL RESPONSE\]"
 )
 _SPECIAL_TOKEN = re.compile(r"<\|\w{1,30}\|>")

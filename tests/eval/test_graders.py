@@ -184,6 +184,8 @@ GOLD_AND_RIGHT_ANSWER = {
     "exact": ("(A)", "(A)"),
     "short_answer": (["x"], "x"),
     "bbeh": ("1", "1"),
+    "bbh": ("Yes", "Yes"),
+    "timebench": (["x"], "x"),
 }
 
 

@@ -9,7 +9,11 @@ from support import reader_cases
 from support.commands import ROOT, read_lines, write_lines
 from tracegym.eval.graders.registry import grade
 
-CASES = [case for name in ("grading", "styles") for case in read_lines(ROOT / "tests" / "cases" / f"{name}.jsonl")]
+CASES = [
+    case
+    for name in ("grading", "styles", "published")
+    for case in read_lines(ROOT / "tests" / "cases" / f"{name}.jsonl")
+]
 
 
 @pytest.mark.parametrize("benchmark_name", sorted({case["benchmark"] for case in CASES}))

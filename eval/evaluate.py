@@ -14,7 +14,15 @@ from tracegym.eval.benchmarks.benchmark import Benchmark, Item
 from tracegym.eval.benchmarks.registry import load_columns, read_benchmarks
 from tracegym.eval.config import EvalConfig
 from tracegym.eval.delean.request import check_some_item_counts, read_request
-from tracegym.eval.engines.engine import NOT_SCORED, Completion, EngineIdentity, EngineMetadata, Request, open_engine
+from tracegym.eval.engines.engine import (
+    NOT_SCORED,
+    Completion,
+    EngineIdentity,
+    EngineMetadata,
+    Request,
+    open_engine,
+    with_opened_thinking,
+)
 from tracegym.eval.graders.grade import GRADER_VERSION, unscored
 from tracegym.eval.reports.accuracies import describe_accuracies
 from tracegym.eval.reports.conclusions import conclude
@@ -73,7 +81,7 @@ def evaluate(config: EvalConfig) -> list[Path]:
         for file, target in targets.items():
             # An early checkpoint may not have moved yet.
             stored = Responses(responses_file(file), engine, target.weights.trained, must_differ=file in models)
-            completions[file] = stored.get(requests, target.name)
+            completions[file] = with_opened_thinking(stored.get(requests, target.name))
 
     # Grading waits until the engine is closed, since a judge may need its memory.
     entries = {exam.name: exam.benchmark.entry() for exam in exams}

@@ -8,7 +8,7 @@ from tracegym.core.errors import UserError, brief, located
 from tracegym.core.progress import progress
 from tracegym.eval.benchmarks.benchmark import Benchmark
 from tracegym.eval.benchmarks.registry import read_benchmarks
-from tracegym.eval.engines.engine import Completion
+from tracegym.eval.engines.engine import Completion, with_opened_thinking
 from tracegym.eval.graders.grade import GRADER_VERSION
 from tracegym.eval.results import store
 from tracegym.eval.results.paths import summary_file
@@ -37,12 +37,15 @@ def regrade_file(path: Path) -> Changes:
     with located(str(summary_file(path))):
         benchmarks = _benchmarks_in(summary)
     ours = [(where, row) for where, row in store.read_results(path) if row["benchmark"] in benchmarks]
+    replies = with_opened_thinking([Completion(row["response"], row["finish_reason"]) for _, row in ours])
     regraded = []
     now_right = 0
     now_wrong = 0
-    for where, old in progress(ours, desc=path.name, unit=" replies", delay=2, leave=False):
+    for (where, old), reply in progress(
+        list(zip(ours, replies, strict=True)), desc=path.name, unit=" replies", delay=2, leave=False
+    ):
         with located(f"{where}: item {brief(old['id'])}"):
-            new = _regraded(benchmarks[old["benchmark"]], old)
+            new = _regraded(benchmarks[old["benchmark"]], old, reply)
         regraded.append(new)
         if new["correct"] and not old["correct"]:
             now_right += 1
@@ -65,8 +68,8 @@ def _benchmarks_in(summary: Summary) -> dict[str, Benchmark]:
     return benchmarks
 
 
-def _regraded(benchmark: Benchmark, old: Result) -> Result:
+def _regraded(benchmark: Benchmark, old: Result, reply: Completion) -> Result:
     new = {**old, "grader_version": GRADER_VERSION}
     if old["correct"] is not None and (item := benchmark.stored_item(old)):
-        new.update(benchmark.grade(item, Completion(old["response"], old["finish_reason"])))
+        new.update(benchmark.grade(item, reply))
     return cast(Result, new)

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NotRequired, TypedDict
 
 from tracegym.core.errors import UserError, located, require
 from tracegym.core.options import check_fields, knob
+from tracegym.core.thinking import began_in_thinking, reopened
 from tracegym.models.hardware import why_no_vllm
 from tracegym.models.templates import read_template
 from tracegym.models.weights import Quantization, TrainedWeights
@@ -50,6 +51,15 @@ class Completion:
     tokens: int | None = None
     error: str = ""
     """What went wrong with a request that failed or was refused."""
+
+
+def with_opened_thinking(replies: Sequence[Completion]) -> list[Completion]:
+    """A server does not say that its template opened the thinking. The replies that ended show it for those cut off."""
+    if not began_in_thinking(reply.text for reply in replies if reply.finish_reason == "stop"):
+        return list(replies)
+    return [
+        replace(reply, text=reopened(reply.text)) if reply.finish_reason == "length" else reply for reply in replies
+    ]
 
 
 class EngineIdentity(TypedDict):

@@ -43,8 +43,11 @@ def grade(argv: Sequence[str]) -> None:
         "file", metavar="FILE", help="JSON Lines or CSV with `target` and `response`, or - for standard input"
     )
     parser.option("out", "a file to write, instead of standard output")
+    parser.option(
+        "opened-thinking", "the chat template opened the thinking, so each reply must close it", action="store_true"
+    )
     arguments = parser.read(argv)
-    totals = grade_file(arguments.benchmark, arguments.file, arguments.out)
+    totals = grade_file(arguments.benchmark, arguments.file, arguments.out, opened_thinking=arguments.opened_thinking)
     print(totals, file=sys.stderr)
 
 

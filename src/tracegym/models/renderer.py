@@ -7,9 +7,11 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from tracegym.core.chat import Message, conversation
+from tracegym.core.chat import conversation
 from tracegym.core.errors import UserError
+from tracegym.core.thinking import CLOSES, MARK
 from tracegym.models.templates import NEXT_TURN, is_plain
+from tracegym.models.thinking import THOUGHT, THOUGHT_KEYS, Marks
 from tracegym.models.weights import Base
 
 if TYPE_CHECKING:
@@ -17,8 +19,6 @@ if TYPE_CHECKING:
 
 # Some chat templates state today's date, so a model would get another prompt on each day.
 _TEMPLATE_DATE = datetime(2026, 1, 1)
-_THINKING_OPENS = "<think>"
-_THINKING_CLOSES = "</think>\n\n"
 _STAND_IN_PROMPT = "tracegym-prompt"
 _STAND_IN_REPLY = "tracegym-reply"
 _MARKS_THINKING = re.compile(r"think|thought|channel|<\|(message|constrain)\|>", re.IGNORECASE)
@@ -105,7 +105,7 @@ class Renderer:
 
     def as_sampled(self, prompt: str, text: str, *, ended: bool) -> Rendered:
         """The tokens of a stored reply. A reply that the model spelt in unusual tokens gets the usual ones."""
-        rendered = self._continued(self._up_to_reply(prompt), text.removeprefix(self._opened_thinking))
+        rendered = self._continued(self._up_to_reply(prompt), self._shown_marks.removed(text))
         if not ended:
             return rendered
         [closing] = self._encode([self._end_of_turn or ""])
@@ -135,20 +135,22 @@ class Renderer:
     def text(self, reply: Sequence[int]) -> str:
         """A reply as its reader should see it.
 
-        Special tokens are left out. Thinking that the template opened is opened here too, so that unfinished
-        thought is not taken for an answer.
+        Special tokens are left out. Thinking that the template opened, or that it marks in a way of its own, is put in
+        `<think>`, so that no thought is taken for an answer.
         """
-        shown = [token for token, is_shown in zip(reply, self._shown(reply), strict=True) if is_shown]
-        return self._opened_thinking + self._decode(shown)
+        return self._shown_marks.added(self._as_written(reply))
+
+    def _as_written(self, reply: Sequence[int]) -> str:
+        return self._decode([token for token, is_shown in zip(reply, self._shown(reply), strict=True) if is_shown])
 
     def offsets(self, reply: Sequence[int]) -> list[tuple[int, int]]:
         """Where each token starts and ends in `text(reply)`.
 
         A token that is not shown has no width. A character that takes several tokens belongs to the last of them.
         """
-        text = self.text(reply)
+        text = self._as_written(reply)
         spans = []
-        position = len(self._opened_thinking)
+        position = 0
         context: list[int] = []  # A token's spelling can depend on the one before it.
         pending: list[int] = []
         for token, is_shown in zip(reply, self._shown(reply), strict=True):
@@ -161,7 +163,12 @@ class Renderer:
                     context = pending
                     pending = []
             spans.append((start, position))
-        return spans
+        prefix, closed_at = self._shown_marks.to_add(text)
+
+        def moved(offset: int) -> int:
+            return len(prefix) + offset + (len(CLOSES) if closed_at is not None and offset >= closed_at else 0)
+
+        return [(moved(start), moved(end)) for start, end in spans] if prefix else spans
 
     def _shown(self, reply: Sequence[int]) -> list[bool]:
         end = len(reply) - self._length_of_ending(reply)
@@ -172,13 +179,34 @@ class Renderer:
         """The special tokens, except for those that tell thinking from the answer."""
         added = {token for token, details in self.tokenizer.added_tokens_decoder.items() if details.special}
         special = added | set(self.tokenizer.all_special_ids)
-        return frozenset(
-            token for token in special if not _MARKS_THINKING.search(self.tokenizer.convert_ids_to_tokens(token))
-        )
+        marks = self._marks
+        own = "" if marks.are_known else f"{marks.opening} {marks.closing}"
+
+        def marks_thinking(name: str) -> bool:
+            is_its_own = name in own and name not in (self._end_of_turn or "")
+            return bool(is_its_own or _MARKS_THINKING.search(name) or MARK.search(name))
+
+        return frozenset(token for token in special if not marks_thinking(self.tokenizer.convert_ids_to_tokens(token)))
 
     @cached_property
-    def _opened_thinking(self) -> str:
-        return _THINKING_OPENS if self._up_to_reply("?").rstrip().endswith(_THINKING_OPENS) else ""
+    def _marks(self) -> Marks:
+        from jinja2 import TemplateError
+
+        *asked, reply = conversation("?", _STAND_IN_REPLY, self._system_prompt)
+        try:
+            thoughtful = self._chat_text(
+                [*asked, {**reply, **dict.fromkeys(THOUGHT_KEYS, THOUGHT)}], add_generation_prompt=False
+            )
+        except TemplateError:
+            thoughtful = ""
+        turns = [turn.rpartition(_STAND_IN_REPLY)[0] for turn in (self._whole_turn, thoughtful)]
+        return Marks.of_turns(self._up_to_reply("?"), *turns)
+
+    @cached_property
+    def _shown_marks(self) -> Marks:
+        if self._marks.are_known:
+            return self._marks
+        return self._marks.as_shown(lambda mark: self._as_written(self._encode([mark])[0]).strip())
 
     @cached_property
     def _start_of_turn(self) -> str:
@@ -189,15 +217,21 @@ class Renderer:
         opening = self._up_to_reply("?")
         before_reply, _, _ = self._whole_turn.rpartition(_STAND_IN_REPLY)
         start = before_reply.removeprefix(opening) if before_reply.startswith(opening) else ""
-        if self._opened_thinking and _THINKING_CLOSES.strip() not in start:
-            return start + _THINKING_CLOSES
+        closing = self._marks.closing or CLOSES
+        if self._marks.opened and closing not in start:
+            return f"{start}{closing}\n\n"
         return start
 
     @cached_property
     def _end_of_turn(self) -> str | None:
         """What the template writes after a reply, or None if it writes no replies."""
         _, found, ending = self._whole_turn.rpartition(_STAND_IN_REPLY)
-        return ending if found else None
+        if not found:
+            return None
+        # Some templates open the next turn whether or not they are asked to.
+        _, _, after_prompt = self._up_to_reply(_STAND_IN_PROMPT).rpartition(_STAND_IN_PROMPT)
+        first_tag = re.match(r"\s*<[^<>]+>", ending)
+        return first_tag[0] if first_tag and ending == after_prompt else ending
 
     @cached_property
     def _whole_turn(self) -> str:
@@ -213,7 +247,18 @@ class Renderer:
     def _up_to_reply(self, prompt: str) -> str:
         return self._chat_text(conversation(prompt, system_prompt=self._system_prompt), add_generation_prompt=True)
 
-    def _chat_text(self, messages: list[Message], *, add_generation_prompt: bool) -> str:
+    def _chat_text(self, messages: Sequence[Mapping[str, object]], *, add_generation_prompt: bool) -> str:
+        if self._takes_parts:
+            messages = [{**each, "content": [{"type": "text", "text": each["content"]}]} for each in messages]
+        return self._applied(messages, add_generation_prompt=add_generation_prompt)
+
+    @cached_property
+    def _takes_parts(self) -> bool:
+        """Some templates of models that also see images pass over a message that is plain text."""
+        messages = conversation(_STAND_IN_PROMPT, system_prompt=self._system_prompt)
+        return _STAND_IN_PROMPT not in self._applied(messages, add_generation_prompt=True)
+
+    def _applied(self, messages: Sequence[Mapping[str, object]], *, add_generation_prompt: bool) -> str:
         text: str = self.tokenizer.apply_chat_template(
             messages, tokenize=False, add_generation_prompt=add_generation_prompt, **self._template_options
         )

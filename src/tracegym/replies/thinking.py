@@ -7,28 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
+from tracegym.core.thinking import MARK, is_closing
 from tracegym.replies.reply import Span
 
-_OPENINGS = (
-    r"<(?i:think|thinking|thought|seed:think|analysis|scratchpad)>",
-    r"\[(?i:think)\]",
-    "\u25c1think\u25b7",
-    r"<\|(?:think|begin_of_thought|START_THINKING)\|>",
-    r"<\|channel>thought",
-    r"<\|start\|>assistant<\|channel\|>(?:analysis|commentary)",
-    r"<\|channel\|>(?:analysis|commentary)",
-)
-_CLOSINGS = (
-    r"</(?i:think|thinking|thought|seed:think|analysis|scratchpad)>",
-    r"\[/(?i:think)\]",
-    "\u25c1/think\u25b7",
-    r"<\|(?:/think|end_of_thought|END_THINKING)\|>",
-    r"<channel\|>",
-    r"<\|channel\|>final[ ]?(?:<\|constrain\|>\w{1,20})?<\|message\|>",
-    "assistantfinal",  # What is left of that mark when special tokens are dropped.
-)
-_TAG = re.compile("|".join(_OPENINGS + _CLOSINGS))
-_CLOSING = re.compile("|".join(_CLOSINGS))
 _BARE_CHANNEL = re.compile("analysis[A-Z0-9]")
 """How a text in the analysis channel begins when special tokens are dropped."""
 
@@ -61,7 +42,7 @@ class Visible:
 
 
 def has_thinking(text: str) -> bool:
-    return bool(_TAG.search(text) or _BARE_CHANNEL.match(text))
+    return bool(MARK.search(text) or _BARE_CHANNEL.match(text))
 
 
 def without_thinking(text: str) -> Visible:
@@ -69,8 +50,8 @@ def without_thinking(text: str) -> Visible:
     thinking = _BARE_CHANNEL.match(text) is not None
     pieces = [(0, 0)] if thinking else []
     position = 0
-    for tag in _TAG.finditer(text):
-        closing = _CLOSING.fullmatch(tag[0]) is not None
+    for tag in MARK.finditer(text):
+        closing = is_closing(tag)
         if not thinking:
             if closing:
                 pieces = [(0, 0)]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tracegym.generators import Stream, load_problem, make_task
+from tracegym.generators import Check, Stream, load_problem, make_task
 from tracegym.generators.registry import BUILT_IN
 from tracegym.replies.registry import FORMATS
 from tracegym.rewards import verify
@@ -71,8 +71,18 @@ def test_a_reply_that_was_cut_off_does_not_count():
 
 
 class AnyFields:
-    def __init__(self, count):
-        self.step_fields = tuple("abc"[:count])
+    def __init__(self, rows):
+        self.step_fields = tuple("abc"[: len(rows[0])])
+        self.steps = [dict(zip(self.step_fields, row, strict=True)) for row in rows]
+
+    def data(self):
+        return {}
+
+    def trace(self):
+        return self.steps
+
+    def check(self, steps):
+        return Check(valid=all(step in self.steps for step in steps), complete=steps == self.steps)
 
     def read_answer(self, text):
         return text
@@ -86,8 +96,8 @@ values = texts | st.booleans() | st.lists(texts, max_size=2)
 @settings(derandomize=True, max_examples=400)
 @given(st.integers(1, 3).flatmap(lambda count: st.lists(st.tuples(*[values] * count), min_size=1, max_size=3)))
 def test_any_values_of_a_users_family_read_back(rows):
-    question = AnyFields(len(rows[0]))
-    steps = [dict(zip(question.step_fields, row, strict=True)) for row in rows]
+    question = AnyFields(rows)
+    steps = question.trace()
     reply = LINES.parse(question, LINES.write(question, steps, "it"))
     assert (reply.steps, reply.answer) == (steps, "it")
 

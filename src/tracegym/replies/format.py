@@ -1,13 +1,35 @@
 """What a reply format does, and the little that it knows of a problem."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 from tracegym.replies.reply import Reply, Spans, Step
 from tracegym.replies.thinking import Visible, has_thinking, without_thinking
+
+
+class Faulted(Protocol):
+    """A `BadStep`, as a format sees it."""
+
+    @property
+    def kind(self) -> str: ...
+
+
+class Checked(Protocol):
+    """A `Check`, as a format sees it."""
+
+    @property
+    def valid(self) -> bool: ...
+    @property
+    def complete(self) -> bool: ...
+    @property
+    def progress(self) -> float: ...
+    @property
+    def invented(self) -> bool: ...
+    @property
+    def bad_step(self) -> Faulted | None: ...
 
 
 class Question(Protocol):
@@ -22,6 +44,11 @@ class Question(Protocol):
 
     def read_answer(self, text: str) -> str | None:
         """The admissible answer that a text spells, or None."""
+
+    # A format with no marks around its steps needs these to tell a step from prose.
+    def data(self) -> Mapping[str, Any]: ...
+    def trace(self) -> Sequence[Step]: ...
+    def check(self, steps: Sequence[Step]) -> Checked: ...
 
 
 class ReplyFormat(ABC):

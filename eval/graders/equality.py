@@ -24,6 +24,9 @@ _SPELLINGS = [
         (r"\u221a\(([^()]*+)\)|\u221a(\d++|[a-z])", r"\\sqrt{\1\2}"),
         (r"(?<![\\a-z])pi\b", r"\\pi"),
         (r"\\(?:mathrm|text)\{([ei])\}", r" \1"),
+        (r"\{\\rm ", r"\\text{"),
+        (r"(?<=\d) ?(?:[x*\u00d7]|\\times) ?10\^(?:(-?\d++)|\{(-?\d++)\})", r"\\times 10^{\1\2}"),
+        (r"\s*+(?:\\text\{\s*+percent\s*+\}|\bpercent\b)", r"\\%"),
         ("\u00b0", r"^\\circ"),
         ("\u221e", r"\\infty "),
         ("\u00bd", r"\\frac{1}{2}"),
@@ -37,27 +40,26 @@ _SPELLINGS = [
 _SPACES = r"(?>(?:[\s~]|\\[ ,;:!]|\\quad)*)"
 _POWER = r"(?:\^(?:-?\d|\{-?\d\})|\{\^\d\})?"
 _JOINER = r"\\text\{\s*+(?:and|or)\s*+\}"
-_WORDS = rf"(?!{_JOINER})\\(?:text\w*+|mbox|mathrm)\s?\{{(?!\s*+percent)(?>(?:[^{{}}]|\{{[^{{}}]*+\}})*)\}}{_POWER}"
+_WORDS = rf"(?!{_JOINER})\\(?:text\w*+|mbox|mathrm)\s?\{{(?>(?:[^{{}}]|\{{[^{{}}]*+\}})*)\}}{_POWER}"
 _UNIT = rf"(?:(?:\\mu{_SPACES})?{_WORDS}|\\frac\{{{_WORDS}\}}\{{{_WORDS}\}})"
 _UNIT_AS_TEXT = re.compile(
     rf"{_SPACES}{_UNIT}(?>(?:{_SPACES}(?:/|\\cdot)?{_SPACES}{_UNIT})*)(?P<ends_a_value>\s*+(?=$|[,)\]]|{_JOINER}))?"
 )
 _ENDS_IN_A_VALUE = re.compile(r"[\w})\]%!]$")
-_UNIT_WORD = (
-    r"(?!percent|infinity)(?:[A-Za-z]{4,}+|[ckm]m|[km]g|m[lL]|ft|in|yd|mi|lbs?|oz|hrs?|min|sec|deg|day|mph|sq|per)"
+_UNIT_WORD = r"(?:(?<![\w}])(?!infinity)[A-Za-z]{4,}+|[ckm]m|kg|ft|in|yd|lbs?|oz|hrs?|min|sec|deg|day|mph|sq|per)"
+_BARE_UNIT = re.compile(rf"(?:(?<=[\d}}])|(?<=\\pi)){_SPACES}{_UNIT_WORD}(?:[ /](?:{_UNIT_WORD}|[sh]))*{_POWER}$")
+_MAY_BE_MEASURED = re.compile(
+    rf"((?:\w ?= ?)?-?[\d.,]++)(?:(?=[\s~\\]){_SPACES}(?:[mgshlL]|m[gilL])(?:/[sh])?{_POWER}|st|nd|rd|th)"
 )
-_BARE_UNIT = re.compile(
-    rf"(?:(?<=[\d}}])|(?<=\\pi)){_SPACES}(?<!\\pi){_UNIT_WORD}(?:[ /](?:{_UNIT_WORD}|[sh]))*{_POWER}$"
-)
-_NUMBER_AND_LETTER = re.compile(rf"((?:\w ?= ?)?-?[\d.,]++)(?=[\s~\\]){_SPACES}[mgshlL](?:/[sh])?{_POWER}")
 
 _NUMBER = re.compile(
-    r"(?<![\d.])(?P<whole>\d{1,3}(?>(?:(?:,|\{,\}|,\\!)\d{3})+)(?=\.)|\d*+)(?:\.(?P<places>\d++))?(?<=\d)"
-    r"(?:[eE](?P<exponent>[-+]?\d{1,3})(?![\d.^_]))?(?P<percent>(?=\s*+(?:\\?%|(?:\\text\{\s*+)?percent)))?"
+    r"(?<![\d.])(?P<whole>(?<![(\[])\d{1,3}(?>(?:(?:,|\{,\}|,\\!)\d{3})+)(?=\.)|\d*+)(?:\.(?P<places>\d++))?(?<=\d)"
+    r"(?:[eE](?P<exponent>[-+]?\d{1,3})(?![\d.^_]))?(?P<percent>(?=\s*+\\?%))?"
 )
 _MAY_BE_EULERS = re.compile(r"(?<![\d.])(?:[2-9]|\d\d++)e[-+][1-9](?!\d)")
 _IN_A_BASE = re.compile(r"(\d++)_\{?(\d++)\}?")
-_TIME = re.compile(rf"([01]?\d|2[0-3])(?: ?\{{?:\}}? ?([0-5]\d))?(?:(?:[ ~]++|(?<=\d\d))({HALF_OF_DAY}))?")
+_TIME = re.compile(rf"(?P<hour>[01]?\d|2[0-3])(?P<rest>(?: ?\{{?:\}}? ?[0-5]\d){{0,2}})[ ~]*+(?P<half>{HALF_OF_DAY})?")
+_MAY_BE_A_PRODUCT = re.compile(r"\d++(?:[ap]m)?")
 
 
 def equal(answer: str, gold: str) -> bool:
@@ -65,9 +67,10 @@ def equal(answer: str, gold: str) -> bool:
     if bases[0] and bases[1]:  # math-verify ignores the base.
         return bases[0].groups() == bases[1].groups()
     times = [_TIME.fullmatch(plain(each)) for each in (answer, gold)]
-    if times[0] and times[1] and any(time and (time[2] or time[3]) for time in times):
+    are_times = any(time and (time["rest"] or time["half"]) for time in times)
+    if times[0] and times[1] and are_times and not all(map(_MAY_BE_A_PRODUCT.fullmatch, (answer, gold))):
         return not _times_of_day(times[0]).isdisjoint(_times_of_day(times[1]))
-    if measured := _NUMBER_AND_LETTER.fullmatch(answer):  # The m of "12 m" is a unit, unless the gold answer has it.
+    if measured := _MAY_BE_MEASURED.fullmatch(answer):  # The m of "12 m" is a unit, unless the gold answer has it.
         return _verified(answer, gold) or _verified(measured[1], gold)
     return _verified(answer, gold)
 
@@ -89,13 +92,14 @@ def _verified(answer: str, gold: str) -> bool:
     return bool(math_verify.verify(*readings, numeric_precision=_DIGITS_OF_EXACT_VALUES))  # Slow, so it comes second.
 
 
-def _times_of_day(time: re.Match[str]) -> set[tuple[int, int]]:
-    """The hour and minute that it may stand for. With no a.m. or p.m., 6:20 is either, but 06:20 and 18:20 are not."""
-    hour, minute = int(time[1]), int(time[2] or 0)
-    if hour > _NOON or (time[1].startswith("0") and not time[3]):
-        return {(hour, minute)}
-    halves = {"a": [0], "p": [_NOON], "": [0, _NOON]}[(time[3] or "")[:1].lower()]
-    return {(hour % _NOON + half, minute) for half in halves}
+def _times_of_day(time: re.Match[str]) -> set[tuple[int, ...]]:
+    """The times that it may stand for. With no a.m. or p.m., 6:20 is either, but 06:20 and 18:20 are not."""
+    hour = int(time["hour"])
+    minute, second, *_ = *map(int, re.findall(r"\d++", time["rest"])), 0, 0
+    if hour > _NOON or (time["hour"].startswith("0") and not time["half"]):
+        return {(hour, minute, second)}
+    halves = {"a": [0], "p": [_NOON], "": [0, _NOON]}[(time["half"] or "")[:1].lower()]
+    return {(hour % _NOON + half, minute, second) for half in halves}
 
 
 @lru_cache(maxsize=1024)

@@ -19,9 +19,9 @@ from tracegym.eval.graders.naming import find_naming
 _PLACEHOLDER = "X"  # As in a prompt's "the answer is (X)".
 
 _NAMED = r"(?:(?i:(?:the )?(?:option|choice|letter|answer)):? )"
-_SET_OFF = re.compile(r"""(\*\*|["'`])([A-Z])\1""")
+_SET_OFF = re.compile(r"""(?<!\d )(\*\*|["'`])([A-Z])\1""")
 _SET_AS_TEXT = re.compile(  # After a value, or within a formula, such a letter is a unit or a symbol.
-    r"((?:^|(?<![\\\w{])[A-Za-z]++[,:]? )(?>(?:[\s$*]|\\[(\[]|\\boxed\{)*))"
+    r"((?:^|(?<![\\\w{])(?!pi )[A-Za-z]{2,}+[,:]? )(?>(?:[\s$*]|\\[(\[]|\\boxed\{)*))"
     r"\\(?:text|textbf|mathbf|mathrm)\{\s?([A-Z])\s?\}(?![_^/]| ?(?:=|\\cdot))"
 )
 _UNIT_AND_SYMBOL = re.compile(r"(\d (?:degrees )?([A-Za-z])[a-z]++) \((?i:\2)\)")

@@ -17,7 +17,7 @@ _PREFERRED = re.compile(r"\b(?:most|best|closest|nearest|likeliest|correct|right
 _SET_ASIDE = re.compile(
     r"n't\b|\b(?:not|never|cannot|whether|least|less|worst|unlikely|wrong|incorrect|false|tempting|trap|distractor"
     r"|first|second|third|next|last|(?:an)?other|alternative|eliminat\w++|reject\w++|rule[ds]? out|discard\w*+"
-    r"|might|may|could|mistake\w*+|some|many)\b",
+    r"|exclud\w++|might|may|could|mistake\w*+|some|many)\b",
     re.IGNORECASE,
 )
 _OBJECTION = re.compile(r"\b(?:but|however|yet|although)\b|\?")

@@ -78,6 +78,7 @@ _INTRODUCES_REASONS = re.compile(rf"{_EXPLAINS.pattern}[^.,:;\n]*+$", re.IGNOREC
 _ENDS_IN_THE_NOUN = re.compile(r".*(?:answer|option|choice)\W++", re.IGNORECASE)
 _REASONS = re.compile(
     r"(?:[,;]| [-\u2013\u2014])? \(?(?:because|since|(?:and )?here(?:['\u2019]s| is| are)|as (?:shown|explained|we|the)"
+    r"|and (?:the|this|we|I)"
     r"|let(?:['\u2019]s| me| us)|(?:for|due to|based on|by) (?:the following|th[ei]se?|\w++ reasons))\b"
 )
 _LAST_COLON = re.compile(r":(?=[*_]*+$)")

@@ -3,6 +3,8 @@
 from itertools import accumulate
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tracegym.generators import BadStep, Check, Problem, Stream, load_problem, make_task
 from tracegym.generators.registry import BUILT_IN
@@ -126,6 +128,29 @@ def test_an_honest_reply_is_never_stopped_and_a_false_step_in_prose_is():
     reply = "Let's trace it.\nRecall that B x A.\n**A x C**.\nOn we go\nC y B\nAnswer B"
     assert not any(is_stopped(reply[:end]) for end in range(len(reply)))
     assert is_stopped("Let's trace it.\nFirst, A x B.\n")
+
+
+PIECES = [
+    *'AxCyB \n\n.,*`"[]{}()1',
+    " ",
+    "A x C",
+    "Then ",
+    "not ",
+    "Answer ",
+    "the answer is ",
+    "Step 2:",
+    "after",
+    "null",
+]
+
+
+@settings(derandomize=True, max_examples=500)
+@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
+def test_any_text_is_read_with_spans_in_order(text):
+    for problem in (DFA, CHAIN, Sums()):
+        reply = LINES.parse(problem, text)
+        edges = [0, *(edge for span in reply.spans.steps for edge in (span.start, span.end)), len(text)]
+        assert edges == sorted(edges) and len(reply.spans.steps) == len(reply.steps)
 
 
 class Sums(Problem):

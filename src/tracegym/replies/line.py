@@ -72,6 +72,8 @@ class _Token(NamedTuple):
 
 def read_line(vocabulary: Vocabulary, line: str) -> Line:
     fields = vocabulary.fields
+    if not fields:
+        return Line()
     unnumbered = line[numbering.end() :] if (numbering := NUMBERING.match(line)) else line
     # Reading no further keeps the time linear.
     readings = [list(islice(values_in(each), len(fields) + 2)) for each in dict.fromkeys([unnumbered, line])]

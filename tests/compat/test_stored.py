@@ -19,6 +19,7 @@ import pytest
 
 from support.commands import read_lines, write_lines
 from support.training import steps_of
+from tracegym.eval.graders.grade import GRADER_VERSION
 from tracegym.eval.results.store import results_by_step
 
 FAMILIES = "interval,dfa,nfa,transducer,pushdown,semiautomaton"
@@ -39,6 +40,11 @@ def stored(request, tmp_path, monkeypatch):
 def within(old, new):
     """Whether the new rows say all that the old ones did. They may have more fields."""
     return len(old) == len(new) > 0 and all(one.items() <= two.items() for one, two in zip(old, new, strict=True))
+
+
+def graded_today(results):
+    """The verdicts must be the same, but they bear the version that gave them."""
+    return [row | {"grader_version": GRADER_VERSION} for row in results]
 
 
 def table(path):
@@ -97,7 +103,7 @@ def test_a_finished_sweep_repeats_nothing_and_its_replies_are_regraded_alike(cli
     results, replies = read_lines(RESULTS / "random.jsonl"), (RESULTS / "responses" / "random.jsonl").read_bytes()
     (RESULTS / "random.jsonl").unlink()
     cli("eval", "--config", "sweep/configs/eval/random.yaml").ok()
-    assert within(results, read_lines(RESULTS / "random.jsonl"))
+    assert within(graded_today(results), read_lines(RESULTS / "random.jsonl"))
     assert (RESULTS / "responses" / "random.jsonl").read_bytes() == replies
 
 
@@ -129,5 +135,5 @@ def test_an_unfinished_sweep_is_finished_from_its_folder_once_its_config_is_gone
             cli(command, "--config", file).ok()
     cli("sweep", "report", "sweep").ok()
     assert {row["state"] for row in cli("sweep", "status", "sweep", "--json").records} == {"done"}
-    assert within(earlier, read_lines(RESULTS / "random.jsonl"))
+    assert within(graded_today(earlier), read_lines(RESULTS / "random.jsonl"))
     assert [row["run"] for row in table("sweep/reports/model/transfer.csv")].count("random") == 2

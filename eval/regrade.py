@@ -6,6 +6,7 @@ from typing import cast
 
 from tracegym.core.errors import UserError, brief, located
 from tracegym.core.progress import progress
+from tracegym.core.tables import read_label
 from tracegym.eval.benchmarks.benchmark import Benchmark
 from tracegym.eval.benchmarks.registry import read_benchmarks
 from tracegym.eval.engines.engine import Completion, with_opened_thinking
@@ -36,7 +37,7 @@ def regrade_file(path: Path) -> Changes:
         )
     with located(str(summary_file(path))):
         benchmarks = _benchmarks_in(summary)
-    ours = [(where, row) for where, row in store.read_results(path) if row["benchmark"] in benchmarks]
+    ours = [(where, row) for where, row in store.read_results(path) if read_label(row["benchmark"]) in benchmarks]
     replies = with_opened_thinking([Completion(row["response"], row["finish_reason"]) for _, row in ours])
     regraded = []
     now_right = 0
@@ -45,7 +46,7 @@ def regrade_file(path: Path) -> Changes:
         list(zip(ours, replies, strict=True)), desc=path.name, unit=" replies", delay=2, leave=False
     ):
         with located(f"{where}: item {brief(old['id'])}"):
-            new = _regraded(benchmarks[old["benchmark"]], old, reply)
+            new = _regraded(benchmarks[read_label(old["benchmark"])], old, reply)
         regraded.append(new)
         if new["correct"] and not old["correct"]:
             now_right += 1
@@ -64,7 +65,7 @@ def _benchmarks_in(summary: Summary) -> dict[str, Benchmark]:
         if entry := column.get("entry"):
             if "path" in entry:  # No item is loaded, and the files may be gone.
                 entry = {**entry, "path": "."}
-            [benchmarks[name]] = read_benchmarks([entry])
+            [benchmarks[read_label(name)]] = read_benchmarks([entry])
     return benchmarks
 
 

@@ -9,6 +9,7 @@ from tracegym.core.errors import UserError, warn
 from tracegym.core.files import write_json, write_records
 from tracegym.core.locks import locked
 from tracegym.core.runs import versions
+from tracegym.core.tables import read_label
 from tracegym.eval.reports.stale import REPORTS, remove_reports
 from tracegym.eval.results import store
 from tracegym.eval.results.items import items_key
@@ -56,8 +57,8 @@ def save_results(
         present = [row for _, row in store.read_results(path)] if path.exists() else []
         earlier = present if present and _same_model(store.read_provenance(path), provenance) else []
         previous = store.read_summary(path) if earlier or not request else None
-        replaced = {row["benchmark"] for row in rows} | _asked_again(previous, entries or {})
-        kept = [row for row in earlier if row["benchmark"] not in replaced]
+        replaced = {read_label(row["benchmark"]) for row in rows} | _asked_again(previous, entries or {})
+        kept = [row for row in earlier if read_label(row["benchmark"]) not in replaced]
         _warn_of_other_servers(path, kept, rows)
 
         lines = [cast(Result, {**row, **provenance}) for row in [*kept, *rows]]
@@ -76,7 +77,7 @@ def _asked_again(previous: Summary | None, entries: Mapping[str, Entry]) -> set[
     """The columns that these same entries gave last time. A group may since have left a benchmark's file."""
     asked = json.loads(json.dumps(list(entries.values())))
     columns = previous.get("benchmarks", {}) if previous else {}
-    return {name for name, column in columns.items() if column.get("entry") in asked}
+    return {read_label(name) for name, column in columns.items() if column.get("entry") in asked}
 
 
 def _marks(rows: Sequence[Result]) -> set[str]:
@@ -106,6 +107,7 @@ def _summary(
         earlier_entries = {name: each.get("entry") for name, each in previous.get("benchmarks", {}).items()}
         entries = {**earlier_entries, **entries}
         request = request or previous.get("request")
+    entries = {read_label(name): entry for name, entry in entries.items()}
     benchmarks = {
         name: BenchmarkSummary(
             **summarise(column),

@@ -8,6 +8,7 @@ from tracegym.core.errors import UserError, brief
 from tracegym.core.runs import differences
 from tracegym.eval.results.conditions import condition_name
 from tracegym.eval.results.records import Provenance, Result
+from tracegym.eval.results.redaction import redacted
 from tracegym.eval.results.store import Column, distinct_provenances, read_provenance
 
 
@@ -74,11 +75,15 @@ def check_alike(benchmark: str, paths: tuple[Path, Path], base: Column, other: C
         raise UserError(f"{both} have different items ({'; '.join(filter(None, sides))})")
     for id, rows in base.replies.items():
         before, after = rows[0], other.replies[id][0]
-        if _disagree(before.get("settings"), after.get("settings")):
+        if _disagree(before.get("settings"), after.get("settings")) and _differ(before["settings"], after["settings"]):
             raise UserError(f"{both} were evaluated with different settings ({_changed_settings(before, after)})")
-        if "vllm_options" in before and "vllm_options" in after and before["vllm_options"] != after["vllm_options"]:
+        if (
+            "vllm_options" in before
+            and "vllm_options" in after
+            and _differ(before["vllm_options"], after["vllm_options"])
+        ):
             raise UserError(f"{both} were evaluated with different vllm_options")
-        if _disagree(_grader_version(before), _grader_version(after)):
+        if _disagree(grader_version(before), grader_version(after)):
             raise UserError(f"{both} were graded by different versions; run `tracegym regrade` on both")
         if _disagree(before.get("fingerprint"), after.get("fingerprint")):
             raise UserError(f"{both} have different prompts or gold answers for item {brief(id)}")
@@ -89,9 +94,15 @@ def _disagree(one: object, other: object) -> bool:
     return bool(one and other and one != other)
 
 
-def _grader_version(row: Result) -> str | None:
+def _differ(one: object, other: object) -> bool:
+    """An archive has a hash in place of a text, such as a system prompt."""
+    return one != other and redacted(one) != other and one != redacted(other)
+
+
+def grader_version(row: Result) -> str | None:
     """Only the results of our own evaluations have a fingerprint, and others' graders are not known."""
-    version = row.get("grader_version") or (1 if row.get("fingerprint") and "response" in row else None)
+    is_ours = row.get("fingerprint") and ("response" in row or "format_version" in row)  # An archive has no responses.
+    version = row.get("grader_version") or (1 if is_ours else None)
     return str(version) if version else None
 
 

@@ -21,6 +21,8 @@ _TITLE_LINES = 20
 _LONGEST_CELL = 2**31 - 1
 _BLANK = f" \t{END_OF_FILE_MARK}"
 _JSON_OR_BLANK = re.compile(r"\s*(\{|\[\s*(\{|\]|$)|$)")
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 _MISSING = frozenset({"", "na", "n/a", "nan", "null", "none"})
 _TRUTH = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
 _TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|average|avg|mean|overall)\s*:?", re.IGNORECASE)
@@ -187,11 +189,13 @@ def _refuse_json_under_a_title(name: str, lines: Sequence[str]) -> None:
 
 
 def read_label(value: object) -> str:
-    """A name or id that is equal however a program saved it: with stray spaces, split accents, or 12 as 12.0."""
+    """A name or id that is equal however a program saved it: with odd or stray spaces, split accents, or 12 as 12.0."""
     text = "" if value is None else str(value).strip()
     if text.endswith(".0") and text[:-2].isdigit():
         return text[:-2]
-    return text if text.isascii() else unicodedata.normalize("NFC", text)
+    if text.isascii():
+        return text
+    return _ODD_SPACE.sub(" ", _INVISIBLE.sub("", unicodedata.normalize("NFC", text))).strip()
 
 
 def is_missing(value: object) -> bool:

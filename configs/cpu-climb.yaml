@@ -14,11 +14,11 @@ curriculum: adaptive
 rewards: {trace_validity: 1}
 credit: step
 
-max_steps: 50
-per_device_train_batch_size: 128  # 4 problems, 32 replies each
-num_generations: 32  # Replies share all but their last step, so more of them cost little, and find rarer errors.
+max_steps: 45
+per_device_train_batch_size: 64  # 4 problems, 16 replies each
+num_generations: 16  # Replies share all but their last step, so more of them cost little, and find rarer errors.
 max_completion_length: 192
-learning_rate: 2e-4
+learning_rate: 2.5e-4
 adam_beta2: 0.99
 lr_scheduler_type: cosine
 warmup_steps: 5

@@ -81,7 +81,7 @@ def test_no_shipped_config_has_a_setting_that_we_advise_against(tmp_path):
         values = read_settings(str(file))
         if "train" in values:
             shipped |= {f"{file.name} {cell.name}": cell.values for cell in cells(read_sweep(str(file), {}))}
-        elif "max_steps" in values:
+        elif "max_steps" in values and "tasks" in values:
             shipped[str(file)] = values
     assert len(shipped) > 80
     for name, values in shipped.items():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-from tracegym.core.errors import located
+from tracegym.core.errors import UserError, located
 from tracegym.core.hashing import digest
 from tracegym.core.progress import progress
 from tracegym.eval.benchmarks.benchmark import Benchmark, Item
@@ -30,9 +30,10 @@ from tracegym.eval.reports.stale import REPORTS
 from tracegym.eval.results.paths import checkpoints_folder, responses_file, results_file
 from tracegym.eval.results.records import PROVENANCE_FIELDS, RESULT_FORMAT, Provenance, Result, Settings
 from tracegym.eval.results.responses import Responses
-from tracegym.eval.results.store import read_summary
+from tracegym.eval.results.store import read_results, read_summary
 from tracegym.eval.saving import check_provenance, save_results
 from tracegym.eval.targets import Target, as_trained, at_each_step, choose_targets, find_trained
+from tracegym.models.weights import TrainedWeights
 
 _ITEMS_FOR_KL = 100
 _DIGEST_BITS = 128
@@ -46,6 +47,10 @@ def evaluate_and_report(config: EvalConfig, show: Callable[[str], None]) -> list
     show(describe_accuracies(filter(None, map(read_summary, files))))
     if not config.only:
         show("\n" + conclude(config, files, config.folder() / REPORTS))
+    for file in files:
+        if (summary := read_summary(file)) and not any(column["n"] for column in summary["benchmarks"].values()):
+            cause = next(read_results(file))[1].get("error") or "each prompt and max_tokens together exceed the context"
+            raise UserError(f"no item was scored for {summary['run']}: {cause}")
     return files
 
 
@@ -80,7 +85,9 @@ def evaluate(config: EvalConfig) -> list[Path]:
         completions = {}
         for file, target in targets.items():
             # An early checkpoint may not have moved yet.
-            stored = Responses(responses_file(file), engine, target.weights.trained, must_differ=file in models)
+            stored = Responses(
+                responses_file(file), engine, _as_now(target.weights.trained), must_differ=file in models
+            )
             completions[file] = with_opened_thinking(stored.get(requests, target.name))
 
     # Grading waits until the engine is closed, since a judge may need its memory.
@@ -95,6 +102,10 @@ def evaluate(config: EvalConfig) -> list[Path]:
             _add_divergences(config, targets[file], requests, completions[file], rows)
         save_results(file, provenance, [cast(Result, {**row, **source}) for row in rows], entries, request_key)
     return list(models)
+
+
+def _as_now(trained: TrainedWeights | None) -> TrainedWeights | None:
+    return trained.found_again() if trained else None
 
 
 def _add_divergences(
@@ -119,7 +130,7 @@ def _add_divergences(
         for place in sorted(candidates, key=lambda place: digest(rows[place]["id"]))[:_ITEMS_FOR_KL]
     ]
     asked = [(requests[place].prompt, replies[place]) for place in places]
-    found = mean_divergences(config, target.weights.trained, target.baseline, asked)
+    found = mean_divergences(config, target.weights.trained.found_again(), _as_now(target.baseline), asked)
     shown = progress(found, desc=f"KL of {target.name}", total=len(places), unit=" replies", delay=2)
     for place, divergence in zip(places, shown, strict=True):
         rows[place]["kl"] = divergence
@@ -194,7 +205,7 @@ class _Exam:
                 "grader_version": GRADER_VERSION,
                 "format_version": RESULT_FORMAT,
             }
-            if trained_on and item.question_key() in trained_on:
+            if trained_on and not trained_on.isdisjoint(item.question_keys()):
                 row["trained_on"] = True
             if reply.error:
                 row["error"] = reply.error

@@ -15,7 +15,8 @@ from tracegym.eval.results.conditions import condition_of
 from tracegym.eval.results.paths import file_name
 from tracegym.eval.results.records import Origin
 from tracegym.eval.results.training_tasks import name_tasks
-from tracegym.models.weights import Base, TrainedWeights, Weights, quantization_in
+from tracegym.models.templates import template_in
+from tracegym.models.weights import Base, TrainedWeights, Weights, find_by_hash, quantization_in
 
 T = TypeVar("T")
 
@@ -83,6 +84,8 @@ def lineage(path: Path, name: str = "") -> list[Target]:
         started_from=link["sha256"] if link else None,
         trained_tasks=name_tasks(settings["tasks"]),
     )
+    if made_of := run.made_of():
+        origin["made_of"] = "; ".join(f"{name}: {sha256}" for name, sha256 in sorted(made_of.items()))
     if failure := run.failure():
         origin["training_failure"] = failure
     base = Base(settings["model_name_or_path"], info.get("base_revision"))
@@ -104,7 +107,7 @@ def _began_from(run: RunFolder, link: Link, *, is_warm_start: bool) -> list[Targ
     kind = "warm start" if is_warm_start else "weights"
     gone = UserError(f"{run.path} began from the {kind} in {folder}, which is gone or has changed")
     try:
-        *earlier, start = lineage(folder)
+        *earlier, start = lineage(find_by_hash(folder, link["sha256"]) or folder)
     except UserError as error:
         raise (error if "began from" in str(error) else gone) from None
     if _sha256(start) != link["sha256"]:
@@ -156,6 +159,8 @@ def at_each_step(target: Target, wanted: bool | Sequence[int]) -> list[Target]:
 def as_trained(config: EvalConfig, trained: Sequence[Target]) -> EvalConfig:
     """Fill in the model, its revision and its prompt config from the runs, which must agree on them."""
     model = _agreed("model", [(each.name, each.weights.base.name) for each in trained if each.weights.base.name])
+    if config.chat_template is None:
+        trained = [_with_its_template(each, config) for each in trained]
     changes: Settings = {}
     for option in prompt_config_of({}):
         if getattr(config, option) is None:
@@ -172,6 +177,24 @@ def as_trained(config: EvalConfig, trained: Sequence[Target]) -> EvalConfig:
         revisions = [(each.name, each.weights.base.revision) for each in trained if each.weights.base.revision]
         changes["revision"] = _agreed("revision", revisions)
     return dataclasses.replace(config, model=model or config.model, **changes)
+
+
+def _with_its_template(target: Target, config: EvalConfig) -> Target:
+    """An adapter from elsewhere may have been trained under the template that lies beside it, and not its base's."""
+    trained = target.weights.trained
+    template = template_in(trained.path) if trained and not target.run else None
+    if not template:
+        return target
+    if config.base_url:
+        warn(f"{target.name} has a chat template of its own; see that the server uses it")
+        return target
+    from tracegym.models.loading import load_tokenizer
+
+    own = target.weights.base
+    base = Base(config.model or own.name, config.revision or own.revision, config.trust_remote_code)
+    if template == load_tokenizer(base).chat_template:
+        return target
+    return dataclasses.replace(target, prompt_config=prompt_config_of({"chat_template": template}))
 
 
 def _agreed(option: str, values: Sequence[tuple[str, T]]) -> T | None:

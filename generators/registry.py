@@ -1,10 +1,12 @@
 """Find a family by its name, an entry point or `module:Class`."""
 
+import sys
 from collections.abc import Mapping
 from functools import cache
 
 from tracegym.core.errors import UserError, brief, located, unknown
 from tracegym.core.inputs import tidy_keys
+from tracegym.core.made_of import MadeOf, code_of
 from tracegym.core.modules import import_named
 from tracegym.core.options import build
 from tracegym.generators.fields import Unchecked
@@ -40,7 +42,14 @@ def _target(name: str) -> str:
     return families()[name]
 
 
-@cache
+def code_of_task(name: str) -> MadeOf:
+    """It is empty for one of ours."""
+    if name.lower() in BUILT_IN:
+        return {}
+    named = import_named(_target(name).partition(":")[0])
+    return code_of(named, "task") | code_of(sys.modules[task_class(name).__module__], "task")
+
+
 def task_class(name: str) -> type[Task]:
     target = _target(name)
     module, _, attribute = target.partition(":")

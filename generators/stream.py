@@ -1,7 +1,7 @@
 """The endless stream: problem i is a pure function of task, knobs, seed, split and i."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
@@ -10,6 +10,7 @@ from typing import cast
 from tracegym.core.errors import UserError, unknown
 from tracegym.core.hashing import digest
 from tracegym.generators import ids
+from tracegym.generators.keys import problem_key, question_key
 from tracegym.generators.records import PROBLEM_FORMAT, ProblemRecord
 from tracegym.generators.registry import BUILT_IN, task_name
 from tracegym.generators.task import Problem, Task
@@ -42,6 +43,13 @@ class Example:
 
     def reference_reply(self) -> str:
         return self.problem.reference_reply(self.reply)
+
+    def question_keys(self) -> set[str]:
+        return {question_key(self.prompt), problem_key(self.problem)}
+
+    def table_row(self) -> Mapping[str, object]:
+        """For one that comes from a table."""
+        return {}
 
     def record(self) -> ProblemRecord:
         problem = self.problem

@@ -1,19 +1,19 @@
 """A user's own reward: any function that TRL's GRPOTrainer could call, named as `module:function`."""
 
 import asyncio
-import hashlib
 import importlib.util
 import inspect
 import math
 import numbers
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from tracegym.core.errors import UserError, brief
+from tracegym.core.made_of import MadeOf, as_loaded, code_of, hash_of
 from tracegym.core.modules import import_named
 
 ARGUMENTS = (
@@ -30,7 +30,16 @@ class CustomReward:
     name: str
     function: Callable[..., Any]
     sha256: str
-    """Of its module's whole source, since the function may call others there."""
+    """Of the whole source of the module that defines it, since the function may call others there."""
+    code: MadeOf
+
+    def check_arguments(self, columns: Callable[[], Iterable[str]]) -> None:
+        """`columns` gives those of the run's tables."""
+        for parameter in inspect.signature(self.function).parameters.values():
+            is_needed = parameter.default is parameter.empty and parameter.kind not in _GATHERING
+            if is_needed and parameter.name not in ARGUMENTS and parameter.name not in columns():
+                offered = ", ".join(dict.fromkeys([*ARGUMENTS, *columns()]))
+                raise UserError(f"it needs an argument {parameter.name!r}, but is offered only {offered}")
 
     def score(self, offered: Mapping[str, Any]) -> list[float]:
         """As in TRL, None means that the reward does not apply to a reply, which then gets 0."""
@@ -63,17 +72,13 @@ def load_reward(name: str) -> CustomReward:
     try:
         module = _load_file(Path(place).expanduser()) if place.endswith(".py") else import_named(place)
         function = getattr(module, attribute)
-        signature = inspect.signature(function)
+        inspect.signature(function)
     except (ImportError, AttributeError, OSError, SyntaxError, TypeError, ValueError) as error:
         raise UserError(f"cannot load it: {error}") from None
-    for parameter in signature.parameters.values():
-        is_needed = parameter.default is parameter.empty and parameter.kind not in _GATHERING
-        if is_needed and parameter.name not in ARGUMENTS:
-            raise UserError(f"it needs an argument {parameter.name!r}, but is offered only {', '.join(ARGUMENTS)}")
     defined_in = inspect.getmodule(function) or module
-    file = getattr(defined_in, "__file__", None)
-    source = Path(file).read_bytes() if file else _source(function)
-    return CustomReward(name, function, hashlib.sha256(source).hexdigest())
+    loaded = as_loaded(defined_in)
+    sha256 = loaded.sha256 if loaded else hash_of(_source(function))
+    return CustomReward(name, function, sha256, code_of(module, "reward") or {f"the reward {attribute}": sha256})
 
 
 def _source(function: Callable[..., Any]) -> bytes:
@@ -86,7 +91,8 @@ def _source(function: Callable[..., Any]) -> bytes:
 
 def _load_file(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(f"tracegym_reward_{path.stem}", path)
-    assert spec and spec.loader
+    assert spec
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # The loader would take cached bytecode, which an edit within one second leaves looking current.
+    exec(compile(path.read_bytes(), str(module.__file__), "exec", dont_inherit=True), vars(module))
     return module

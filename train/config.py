@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from tracegym.core.errors import UserError, located
 from tracegym.core.inputs import tidy_keys
+from tracegym.core.made_of import MadeOf, one_hash
 from tracegym.core.options import build, check_fields, convert, field_types, knob, non_defaults
 from tracegym.core.runs import WARM_START, RunFolder, Settings
 from tracegym.generators.mixture import read_entries
@@ -182,10 +183,10 @@ class Config:
 
     def check_folders(self) -> None:
         """Refuse folders that hold other runs."""
-        self.folder.check(self.run_settings())
-        if self.warm_start:
-            self.warm_start_folder().check(self.settings_for_warm_start_folder())
         self.check_base()
+        self.folder.check(self.run_settings(), self.made_of())
+        if self.warm_start:
+            self.warm_start_folder().check(self.settings_for_warm_start_folder(), self.warm_start_made_of())
 
     def check_base(self) -> None:
         for folder in (self.folder, self.warm_start_folder(), self.start.run if self.start else None):
@@ -204,7 +205,24 @@ class Config:
             uses.append("corrections")
         if self.own.method == "sft" and any(task.reply != "answer" for each in self.ladders for task in each.levels):
             uses.append("sft")
-        return uses
+        return list(dict.fromkeys([*(self.start.used_proofs() if self.start else ()), *uses]))
+
+    def made_of(self) -> MadeOf:
+        rewards = {name: sha256 for reward in self.custom_rewards for name, sha256 in reward.code.items()}
+        return self._made_of(self.ladders) | rewards | (self.warm_start_made_of() if self.warm_start else {})
+
+    def warm_start_made_of(self) -> MadeOf:
+        return self._made_of(self.warm_start_ladders())
+
+    def _made_of(self, ladders: Sequence[Ladder]) -> MadeOf:
+        pieces = {} if self.own.chat_template else self.base.made_of()
+        if self.start:
+            pieces[f"the weights of start_from (entry {one_hash(self.settings['start_from'])[:6]})"] = (
+                self.start.trained.key[:_SOURCE_DIGITS]
+            )
+        for level in (level for ladder in ladders for level in ladder.levels):
+            pieces |= level.made_of()
+        return pieces
 
     def run_settings(self) -> Settings:
         """The number of processes sets the batch, so a run cannot go on with another."""
@@ -212,7 +230,7 @@ class Config:
         return self.settings | {"processes": self.processes} | self._sources(self.ladders, rewards)
 
     def _sources(self, ladders: Sequence[Ladder], rewards: Mapping[str, str]) -> Settings:
-        """A hash of each file that the settings only name. It is part of the run, as they are."""
+        """The pieces of `made_of` that have been part of the settings, and so of a condition's hash, since 0.2.0."""
         hashes: dict[str, str | None] = dict(rewards)
         if self.start:
             hashes["start_from"] = self.start.trained.key
@@ -265,8 +283,8 @@ def load_config(given: Mapping[str, Any], processes: int | None = None) -> Confi
     our_keys = list(field_types(OwnOptions))
     asked = OwnOptions(**{name: value for name, value in given.items() if name in our_keys})
     with located("start_from"):
-        start = Start(asked.start_from) if asked.start_from else None
-    values = (start.inherited() if start else {}) | dict(given)
+        start = Start(asked.start_from, RunFolder(str(given.get("output_dir")))) if asked.start_from else None
+    values = start.inherited() | dict(given) | {"start_from": start.name} if start else dict(given)
     unused = _unused_keys(values, asked)
     values = _without(values, *unused)
 
@@ -276,7 +294,7 @@ def load_config(given: Mapping[str, Any], processes: int | None = None) -> Confi
     with located("rewards"):
         rewards = read_weights(own.rewards) if own.method == "grpo" else {}
         check_proofs_are_possible(rewards, ladders)
-        custom_rewards = load_custom(rewards)
+        custom_rewards = load_custom(rewards, ladders)
     with located("curriculum"):
         curriculum = _read_curriculum(own.curriculum, ladders)
     with located("warm_start"):

@@ -17,8 +17,8 @@ from tracegym.core.tracking import mirror
 from tracegym.models.hardware import keep_freed_memory
 from tracegym.models.renderer import Renderer
 from tracegym.models.vllm_host import hosting_vllm, shield_from_vllm
-from tracegym.models.weights import TrainedWeights, Weights
-from tracegym.train.checkpoints.collector_state import problem_count, read_state
+from tracegym.models.weights import TrainedWeights, Weights, keep_final_weights
+from tracegym.train.checkpoints.collector_state import read_state
 from tracegym.train.checkpoints.damage import set_aside_damaged_checkpoints
 from tracegym.train.checkpoints.processes import claim, on_first_process
 from tracegym.train.checkpoints.resuming import train_to_adapter
@@ -38,6 +38,7 @@ from tracegym.train.rollouts.corrections import Corrections
 from tracegym.train.rollouts.curriculum import Curriculum
 from tracegym.train.rollouts.hints import Hints
 from tracegym.train.rollouts.judging import Judge
+from tracegym.train.rollouts.ladders import table_columns
 from tracegym.train.rollouts.sampling import Sampler
 from tracegym.train.rollouts.sft_dataset import SftDataset
 from tracegym.train.trl_adapter.loading import grpo_arguments, load_policy, weight_dtype
@@ -80,7 +81,7 @@ def run(config: Config) -> int:
             with StopRequests().listening() as requests:
                 warm_start(config, renderer, requests)
         else:
-            with claim(config.folder, config.run_settings()), StopRequests().listening() as requests:
+            with claim(config.folder, config.run_settings(), config.made_of()), StopRequests().listening() as requests:
                 _train(config, args, renderer, requests)
     except Stopped as stop:
         return stop.status
@@ -101,6 +102,7 @@ def _train(config: Config, args: TrainingArguments, renderer: Renderer, requests
         if not folder.failure():
             log.info("%s has finished already. Raise max_steps to train it further.", folder.path)
         return
+    on_first_process(lambda: keep_final_weights(folder))
     on_first_process(lambda: _describe(config, args))
     on_first_process(lambda: set_aside_damaged_checkpoints(folder))
     start = config.first_weights()
@@ -124,9 +126,7 @@ def _train_by_grpo(
 ) -> None:
     folder = config.folder
     state = on_first_process(lambda: read_state(folder, args))
-    steps_left = args.max_steps - max(folder.checkpoints(), default=0)
-    numbers = range((state["next_problem"] if state else 0) + problem_count(args, steps_left) * (1 + config.own.refill))
-    on_first_process(lambda: note_origins(config, folder, warm_folder, _curriculum(config), numbers))
+    on_first_process(lambda: note_origins(config, folder, warm_folder))
     with open_trainer(config, args, renderer, start) as trainer:
         if state:
             trainer.collector.load_state_dict(state)
@@ -147,8 +147,8 @@ def _train_by_sft(
     dataset = SftDataset(
         config.ladders, renderer, "proofs", _data_seed(config), first=0, curriculum=config.curriculum, per_step=per_step
     )
-    numbers = dataset.numbers(per_step * grpo.max_steps)
-    on_first_process(lambda: note_origins(config, config.folder, warm_folder, dataset.curriculum, numbers))
+    count = per_step * grpo.max_steps
+    on_first_process(lambda: note_origins(config, config.folder, warm_folder, dataset.question_keys(count)))
     trainer = supervised_trainer(config, arguments_in_place_of_grpo(config), dataset, start, config.folder)
     _watch(trainer, config, grpo, renderer, local_sampler(trainer, grpo, renderer.end_tokens))
     train_to_adapter(trainer, trainer.checkpoints, requests)
@@ -174,7 +174,10 @@ def open_trainer(
 
 
 def build_collector(config: Config, args: TrainingArguments, renderer: Renderer, sampler: Sampler) -> Collector:
-    judge = Judge(renderer, config.rewards, config.custom_rewards, config.own.credit != "reply", config.early_stop)
+    columns = table_columns(config.ladders) if config.custom_rewards else []
+    judge = Judge(
+        renderer, config.rewards, config.custom_rewards, config.own.credit != "reply", config.early_stop, columns
+    )
     corrections = Corrections(config.corrections, judge, args.max_completion_length)
     return Collector(
         _curriculum(config),

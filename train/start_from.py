@@ -7,7 +7,8 @@ from typing import Any
 
 from tracegym.core.errors import UserError, brief
 from tracegym.core.runs import RunFolder, Settings, find_weights
-from tracegym.models.weights import ADAPTER_CONFIG, TrainedWeights
+from tracegym.models.templates import template_in
+from tracegym.models.weights import ADAPTER_CONFIG, TrainedWeights, find_by_hash
 
 _OF_THE_MODEL = (
     "model_name_or_path", "trust_remote_code", "use_peft", "load_in_4bit", "bnb_4bit_quant_type",
@@ -21,8 +22,15 @@ def shapes_the_adapter(key: str) -> bool:
 
 
 class Start:
-    def __init__(self, given: str) -> None:
-        found = find_weights(Path(given).expanduser())
+    def __init__(self, given: str, later_run: RunFolder) -> None:
+        """Once `later_run` has begun, it goes on from those very weights, even if they have moved or have a sequel."""
+        self._begun = later_run.info()["settings"] if later_run.exists() else None
+        place = Path(given).expanduser()
+        self.name = given
+        """As the run's settings have it."""
+        if self._begun and (linked := _linked_weights(later_run, place)):
+            place, self.name = linked, self._begun["start_from"]
+        found = find_weights(place)
         self.run = found.run
         self.trained = _trained_at(found.folder, max(path.stat().st_ctime_ns for path in _contents(found.folder)))
         if not (self.trained.on_top or self.run):
@@ -40,7 +48,14 @@ class Start:
         config = self.trained.config
         values = {"model_name_or_path": config.get("base_model_name_or_path"), "model_revision": config.get("revision")}
         values |= {ours: config.get(theirs) for theirs, ours in _OUR_NAME_FOR.items()}
+        if not self._begun or "chat_template" in self._begun:
+            values["chat_template"] = template_in(self.trained.path)
         return {key: value for key, value in values.items() if value}
+
+    def used_proofs(self) -> list[str]:
+        if self.run and self.run.is_warm_start:
+            return ["warm_start"] if any(task.get("reply") != "answer" for task in self.taught_tasks()) else []
+        return self.run.info().get("used_proofs", []) if self.run else []
 
     def taught_tasks(self) -> list[Settings]:
         """Those whose reference replies its run was shown, in a warm start or by sft."""
@@ -65,6 +80,19 @@ class Start:
             if model[key] != inherited.get(key):
                 had = brief(inherited[key]) if key in inherited else "another"
                 raise UserError(f"it was trained with {had} as its {key}, not {brief(model[key])}; remove {key}")
+
+
+def _linked_weights(run: RunFolder, given: Path) -> Path | None:
+    """Those that the run began from, if `given` is where they were then, or where they are now."""
+    first = run.warm_start() or run
+    link = first.info().get("start_from") if first.exists() else None
+    if not link:
+        return None
+    folder = first.follow(link)
+    is_as_before = given == Path(run.info()["settings"]["start_from"]).expanduser()
+    if not (is_as_before or given.resolve() in (folder, folder.parent)):
+        return None
+    return find_by_hash(folder, link["sha256"])
 
 
 def refuse_trained_weights_as_model(model: str) -> None:

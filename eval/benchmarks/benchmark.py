@@ -1,11 +1,13 @@
 """A `Benchmark` gives `Item`s and grades replies to them."""
 
+import json
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from tracegym.core.errors import UserError, brief, located
 from tracegym.core.hashing import digest
@@ -14,11 +16,13 @@ from tracegym.eval.engines.engine import Completion
 from tracegym.eval.graders.grade import Grade
 from tracegym.eval.graders.registry import grade
 from tracegym.eval.results.records import Result
+from tracegym.generators.keys import problem_key, question_key
+from tracegym.generators.registry import BUILT_IN
+from tracegym.rewards.functions import cached_problem
 
 DEFAULT_COUNT = 200
 """How many items a benchmark that can generate any number of them has, unless its `limit` says."""
 _FINGERPRINT_DIGITS = 12
-_QUESTION_DIGITS = 16
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class Item:
     """Further fields for the item's results."""
     solution: str = ""
     """A worked reply, for supervised training."""
+    columns: Mapping[str, object] = field(default_factory=dict, compare=False)
+    """Its whole row in a table, for users' rewards."""
 
     @property
     def prompt(self) -> str:
@@ -48,10 +54,9 @@ class Item:
         """Results with one id are of the same item only if this is the same too."""
         return f"{digest(self.prompt, self.target):032x}"[:_FINGERPRINT_DIGITS]
 
-    def question_key(self) -> str:
-        """Equal for one question in any benchmark, whatever its letter case, spacing and labels."""
-        words = " ".join(self.question.casefold().split())
-        return f"{digest(words.removeprefix('question:').removesuffix('answer:').strip()):032x}"[:_QUESTION_DIGITS]
+    def question_keys(self) -> set[str]:
+        """A run that has recorded any of these was trained on the item."""
+        return {question_key(self.question), *_key_of_a_problem_in(self.columns)}
 
     def described(self) -> dict[str, object]:
         """What its results say of it, beside its question and its gold answer."""
@@ -154,6 +159,14 @@ class Benchmark(ABC):
         for item in items:
             with located(f"item {item.id}"):
                 self.grade_text(item, "")
+
+
+def _key_of_a_problem_in(row: Mapping[str, Any]) -> list[str]:
+    """For a table that `generate` wrote."""
+    if row.get("task") in tuple(BUILT_IN) and isinstance(data := row.get("problem"), str | dict):
+        with suppress(UserError):
+            return [problem_key(cached_problem(row["task"], data if isinstance(data, str) else json.dumps(data)))]
+    return []
 
 
 def _subset(items: list[Item], limit: int | None, seed: int) -> list[Item]:

@@ -1,6 +1,7 @@
 """The generators of reasoning-gym as benchmarks."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from tracegym.eval.benchmarks.benchmark import DEFAULT_COUNT, Benchmark, Item
 from tracegym.eval.engines.engine import Completion
 from tracegym.eval.graders.grade import UNREAD, Grade, Reading
 from tracegym.eval.graders.reader import read_answer
-from tracegym.eval.graders.texts import Verbatim
+from tracegym.eval.graders.texts import Verbatim, folded
 from tracegym.eval.graders.turns import own_words
 from tracegym.eval.results.records import Result
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from reasoning_gym.dataset import ProceduralDataset
 
 _PREAMBLE = "Put the final answer, and nothing else, between <answer> and </answer>.\n\n"
+_NOISE = "zzz"
 _DIGEST_BITS = 128
 _SEED_BITS = 30
 
@@ -75,16 +77,40 @@ class ReasoningGym(Benchmark):
         return item
 
     def _has_full_marks(self, item: Item, answer: str) -> bool:
-        """Its own scorer decides, but part marks count as wrong."""
+        """Its own scorer decides, unless that would pass noise too. Part marks count as wrong."""
         assert isinstance(item, _GymItem)
+        if not self._passes(item.entry, answer):
+            return False
+        return not self._passes(item.entry, _NOISE) or folded(answer) == folded(str(item.target))
+
+    def _passes(self, entry: Record, answer: str) -> bool:
         try:
-            return bool(self._generator.score_answer(answer, item.entry) >= 1)
+            return bool(self._generator.score_answer(answer, entry) >= 1)
         except Exception:  # Some of its scorers raise on odd replies.
             return False
 
     def _item(self, id: str, index: int) -> Item:
-        entry = self._generator[index]
+        generator = self._generator
+        try:
+            entry = self._entry(generator, index)
+        except Exception as error:
+            raise UserError(f"reasoning-gym cannot draw {self.dataset} ({type(error).__name__}: {error})") from None
+        if entry["answer"] is None and self._passes(entry, _NOISE):
+            raise UserError(f"{self.dataset} has no gold answers, and its scorer passes noise")
         return _GymItem(id, entry["question"], entry["answer"], _PREAMBLE, entry=entry)
+
+    def _entry(self, generator: "ProceduralDataset", index: int) -> Record:
+        """A few data sets draw all their items at once, so a far item comes from another set with a seed of its own."""
+        with suppress(IndexError):
+            return dict(generator[index])
+        block, place = divmod(index, DEFAULT_COUNT)
+        if block not in self._blocks:
+            self._blocks[block] = self._create(DEFAULT_COUNT, _hashed(self.seed, block))
+        return dict(self._blocks[block][place])
+
+    @cached_property
+    def _blocks(self) -> dict[int, "ProceduralDataset"]:
+        return {}
 
     @cached_property
     def _items(self) -> dict[str, Item]:
@@ -93,13 +119,15 @@ class ReasoningGym(Benchmark):
 
     @cached_property
     def _generator(self) -> "ProceduralDataset":
+        return self._create(self.limit or DEFAULT_COUNT, _hashed(self.seed))
+
+    def _create(self, size: int, seed: int) -> "ProceduralDataset":
         require("reasoning-gym", "reasoning_gym")
         from reasoning_gym.factory import DATASETS, create_dataset
 
         if self.dataset not in DATASETS:
             raise unknown("dataset", self.dataset, DATASETS)
-        seed = _hashed(self.seed)
         try:
-            return create_dataset(self.dataset, size=self.limit or DEFAULT_COUNT, seed=seed, **self.knobs)
+            return create_dataset(self.dataset, size=size, seed=seed, **self.knobs)
         except (AssertionError, TypeError, ValueError) as error:
             raise UserError(str(error)) from None

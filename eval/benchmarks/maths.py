@@ -34,7 +34,9 @@ class Gsm8k(FewShot):
         for number, row in enumerate(rows):
             target = str(row["answer"]).rpartition("####")[2].strip()
             solution = _CALCULATOR_NOTE.sub("", str(row["answer"]))
-            yield Item(str(number), f"Question: {row['question']}\nAnswer:", target, preamble, solution=solution)
+            yield Item(
+                str(number), f"Question: {row['question']}\nAnswer:", target, preamble, solution=solution, columns=row
+            )
 
     def _preamble(self) -> str:
         if not self.shots:
@@ -80,4 +82,5 @@ class Math500(Public):
                     group=row["subject"],
                     stratum=str(row["level"]),
                     solution=row.get("solution") or "",
+                    columns=row,
                 )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, cast
 
 from tracegym.core.errors import UserError
+from tracegym.core.made_of import one_hash
 from tracegym.core.options import knob
 from tracegym.core.tables import is_missing, read_rows
 from tracegym.eval.benchmarks.benchmark import DEFAULT_COUNT, Benchmark, Item
@@ -14,9 +15,11 @@ from tracegym.eval.graders.grade import Grade
 from tracegym.eval.results.records import Result
 from tracegym.generators.ids import without_mark
 from tracegym.generators.interval.tracebench import tracebench
-from tracegym.generators.registry import load_problem, make_task
+from tracegym.generators.keys import problem_key, question_key
+from tracegym.generators.registry import code_of_task, load_problem, make_task
 from tracegym.generators.stream import Stream, example_at
 from tracegym.generators.task import Problem, Task
+from tracegym.replies.registry import DEFAULT_FORMAT, reply_format
 from tracegym.rewards.records import judge_record
 from tracegym.rewards.verdict import judge
 
@@ -31,10 +34,15 @@ class ProblemItem(Item):
     reply: str | None
     """The reply format that the prompt asks for, if that is known."""
 
+    def question_keys(self) -> set[str]:
+        return {question_key(self.question), problem_key(self.problem)}
+
 
 def _item(problem: Problem, record: Mapping[str, Any]) -> ProblemItem:
     """`record` is the problem's line as `generate` writes it, of which the results keep some fields."""
     fields = {name: record[name] for name in _KEPT_IN_RESULTS if record.get(name) is not None}
+    if code := code_of_task(record["task"]):
+        fields["checker"] = one_hash(code)
     group = ""
     if not is_missing(record.get("graph")):  # TRACEBench asks several questions of each graph, at each of its levels.
         fields["cluster"] = record["graph"]
@@ -72,8 +80,11 @@ class Verified(Benchmark):
     def grade(self, item: Item, reply: Completion) -> Grade:
         assert isinstance(item, ProblemItem)
         judgement = judge(item.problem, reply.text, finish_reason=reply.finish_reason, reply=item.reply)
-        steps = 0 if judgement.verdict.answer is None else len(judgement.reply.steps)
-        return cast(Grade, {**judgement.verdict.record(), "steps": steps})
+        verdict, steps = judgement.verdict, judgement.reply.steps
+        if verdict.answer is None:  # It may have gone wrong at its first step, and then looped.
+            steps = reply_format(item.reply or DEFAULT_FORMAT).parse_unfinished(item.problem, reply.text).steps
+            verdict = replace(verdict, bad_step=item.problem.check(steps).bad_step if steps else None)
+        return cast(Grade, {**verdict.record(), "steps": len(steps)})
 
     def stored_item(self, result: Result) -> Item:
         record: Mapping[str, Any] = result

@@ -32,7 +32,6 @@ BENCHMARKS: dict[str, type[Benchmark]] = {
         adele.Adele,
     )
 }
-_TABLES = (".csv", ".tsv", ".jsonl", ".json", ".parquet")
 
 
 def read_benchmarks(entries: object, limit: int | None = None) -> list[Benchmark]:
@@ -47,7 +46,11 @@ def read_benchmarks(entries: object, limit: int | None = None) -> list[Benchmark
 
 
 def names_a_benchmark(name: str) -> bool:
-    return name.lower() in BENCHMARKS or Path(name).suffix.lower() in _TABLES
+    return name.lower() in BENCHMARKS or _names_a_table(name)
+
+
+def _names_a_table(name: str) -> bool:
+    return Path(name).suffix.lower() in table.TABLE_SUFFIXES or ("/" in name and table.is_on_the_hub(name))
 
 
 def read_training_entry(entry: Mapping[str, object]) -> Benchmark:
@@ -84,7 +87,7 @@ def _as_mapping(entry: object) -> dict[str, object]:
     if _spells_mapping(entry):
         entry = parse_yaml(str(entry))
     if isinstance(entry, str):
-        if Path(entry).suffix.lower() in _TABLES:
+        if _names_a_table(entry):
             return {"benchmark": "file", "path": entry}
         return {"benchmark": entry}
     values = tidy_keys(entry) if isinstance(entry, Mapping) else {}

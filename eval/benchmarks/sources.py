@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from tracegym.core.errors import UserError, require, unknown
 from tracegym.core.files import Record
-from tracegym.core.inputs import read_lines, tidy_keys
+from tracegym.core.inputs import PlacedRow, read_lines, tidy_keys
 from tracegym.core.options import knob
 from tracegym.core.tables import Column, read_rows, with_columns
 from tracegym.eval.benchmarks.benchmark import Benchmark
@@ -67,28 +67,39 @@ class Public(Benchmark):
     def hub_rows(
         self, config: str | None, split: str, columns: Sequence[Column], source: str | None = None
     ) -> list[Record]:
-        require("eval", "datasets")
-        import datasets
-
         source = str(source or self.hub or self.hub_id)
-        try:
-            rows = datasets.load_dataset(source, config, split=split).to_list()
-        except Exception as error:  # The client raises many unrelated types.
-            raise UserError(self._hub_failure(source, error)) from None
-        placed = ((source, tidy_keys(row)) for row in rows)
-        return [row for _, row in with_columns(placed, columns)]
+        rows = _from_hub(source, config, split, is_gated=self.gated and source == self.hub_id).to_list()
+        return [row for _, row in with_columns(((source, tidy_keys(row)) for row in rows), columns)]
 
-    def _hub_failure(self, source: str, error: Exception) -> str:
+
+def hub_split(source: str, config: str | None, split: str | None, usual: str) -> list[PlacedRow]:
+    """With no `split`, the `usual` one. For a test, the only one will do."""
+    splits = _from_hub(source, config, None)
+    is_alone = len(splits) == 1 and usual == "test"
+    name = split or (next(iter(splits)) if is_alone else usual)
+    if name not in splits:
+        raise UserError(f"{source} has no split {name!r}; set split to one of {', '.join(splits)}")
+    rows = enumerate(splits[name].to_list(), 1)
+    return [(f"{source}, row {number} of {name}", tidy_keys(row)) for number, row in rows]
+
+
+def _from_hub(source: str, config: str | None, split: str | None, *, is_gated: bool = False) -> Any:
+    require("eval", "datasets")
+    import datasets
+
+    try:
+        return datasets.load_dataset(source, config, split=split)
+    except Exception as error:  # The client raises many unrelated types.
         said = str(error).strip()
         cause = said.splitlines()[0] if said else type(error).__name__
         parts = [f"cannot load the data set {source} ({cause})"]
-        if (self.gated and source == self.hub_id) or "gated" in said.lower():
+        if is_gated or "gated" in said.lower():
             parts.append(
                 f"it is gated, so ask for access at https://huggingface.co/datasets/{source}, "
                 "then run `hf auth login` or set HF_TOKEN"
             )
         parts.append("to use a local copy, set path")
-        return "; ".join(parts)
+        raise UserError("; ".join(parts)) from None
 
 
 def examples_in(file: Path) -> list[Record]:

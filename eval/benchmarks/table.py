@@ -1,18 +1,34 @@
 """A user's own table of questions as a benchmark."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from tracegym.core.errors import UserError, brief, located
+from tracegym.core.errors import UserError, brief, located, warn
 from tracegym.core.files import Record
+from tracegym.core.inputs import PlacedRow
 from tracegym.core.options import knob
-from tracegym.core.tables import Column, read_rows
+from tracegym.core.tables import Column, csv_delimiter, read_rows
+from tracegym.eval.benchmarks import layouts
 from tracegym.eval.benchmarks.benchmark import Benchmark, Item, letter, lettered
+from tracegym.eval.benchmarks.layouts import QUESTION, TARGET, cell
+from tracegym.eval.benchmarks.sources import hub_split
 from tracegym.eval.graders.registry import check_grader
+from tracegym.eval.results.training_tasks import table_name
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet")
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _INSTRUCTION = 'End your reply with "The answer is: " and the answer.'
 _LETTER_INSTRUCTION = 'End your reply with "The answer is: " and the letter of the right option.'
+
+
+def is_on_the_hub(path: str) -> bool:
+    """A folder in the Hub's layout counts too."""
+    place = Path(path).expanduser()
+    is_a_name = not place.exists() and not path.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
+    return place.is_dir() or (is_a_name and bool(_HUB_ID.fullmatch(path)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,9 +36,11 @@ class File(Benchmark):
     label = "file"
     has_training_split = True
 
-    path: str = knob("", "a CSV, JSON Lines, JSON or Parquet file")
-    question: str | None = knob(None, "the column of the question; unset, question, prompt or input")
-    target: str | None = knob(None, "the column of the gold answer; unset, target or answer")
+    path: str = knob("", "a CSV, JSON Lines, JSON or Parquet file, or the id of a data set on the Hub")
+    subset: str | None = knob(None, "the config of a data set on the Hub")
+    split: str | None = knob(None, "its split; unset, train for training and test for evaluation, or its only one")
+    question: str | None = knob(None, "the column of the question, as text or messages; unset, a usual name")
+    target: str | None = knob(None, "the column of the gold answer, such as reward_model.ground_truth; unset, likewise")
     options: tuple[str, ...] = knob((), "the columns of the options, or one that lists them; the gold is then a letter")
     solution: str | None = knob(None, "a column of worked replies, for supervised training")
     group: str | None = knob(None, "a column that names each item's task or subject")
@@ -34,25 +52,23 @@ class File(Benchmark):
         super().__post_init__()
         if not self.path:
             raise UserError("set path to a file of items")
+        if (self.subset or self.split) and not is_on_the_hub(self.path):
+            raise UserError("a file has no subset or split; those are for a data set on the Hub")
         if not self.grader:
             object.__setattr__(self, "grader", "choice" if self.options else "exact")
         check_grader(str(self.grader))
 
     def title(self) -> str:
-        return self.name or Path(self.path).stem
+        return self.name or table_name(self.path)
 
     def settings(self) -> dict[str, str]:
         return {"grader": str(self.grader)}
 
     def all_items(self) -> Iterator[Item]:
-        for number, (where, row) in enumerate(read_rows(self.path, self._needed_columns())):
-            with located(where):
-                item = self._item(number, row)
-                self.grade_text(item, "")  # A gold answer that cannot be read fails here, by its line.
-            yield item
+        return self._items("test")
 
     def training_items(self) -> Iterator[Item]:
-        return self.all_items()
+        return self._items("train")
 
     def right_reply(self, item: Item) -> str:
         gold = item.target[0] if isinstance(item.target, list) else item.target
@@ -61,19 +77,59 @@ class File(Benchmark):
     def grader_name(self) -> str:
         return str(self.grader)
 
-    def _needed_columns(self) -> list[Column]:
-        question: Column = _key(self.question) if self.question else ("question", "prompt", "input")
-        target: Column = _key(self.target) if self.target else ("target", "answer")
-        others = [_key(name) for name in (*self.options, self.solution, self.group, self.cluster) if name]
-        return [question, target, *others]
+    def _items(self, split: str) -> Iterator[Item]:
+        placed = self._rows(split)
+        if not placed:
+            return
+        rows = [row for _, row in placed]
+        with located(self.path):
+            asked = self.question or layouts.choose_column(QUESTION, rows)
+            target = self.target or layouts.choose_column(TARGET, rows)
+        for where, row in placed:
+            for name in (asked, target, *self._other_columns):
+                if not layouts.has(row, name):
+                    raise UserError(f"{where}: there is no {name!r}, only {brief(', '.join(row), 120)}")
+        golds = [cell(row, target) for row in rows]
+        commas = layouts.has_decimal_commas(golds) and self._has_semicolons()
+        without_gold = [where for (where, _), gold in zip(placed, golds, strict=True) if layouts.is_empty(gold)]
+        if without_gold:
+            count = f"{len(without_gold)} of its {len(rows)} rows"
+            warn(f"{without_gold[0]}: the gold answer is empty, so the row is left out; that goes for {count}")
+        for number, ((where, row), given) in enumerate(zip(placed, golds, strict=True)):
+            if not layouts.is_empty(given):
+                with located(where):
+                    gold = layouts.gold_in(given, is_a_solution=target == TARGET.last_resort)
+                    item = self._item(number, row, asked, layouts.with_decimal_point(gold) if commas else gold)
+                    self.grade_text(item, "")  # A gold answer that cannot be read fails here, by its line.
+                yield item
 
-    def _item(self, number: int, row: Record) -> Item:
-        question = str(row[_key(self.question or "question")] or "").strip()
+    def _rows(self, split: str) -> list[PlacedRow]:
+        if is_on_the_hub(self.path):
+            return hub_split(str(Path(self.path).expanduser()), self.subset, self.split, usual=split)
+        return list(read_rows(self.path, [], header=self._header))
+
+    def _has_semicolons(self) -> bool:
+        return not is_on_the_hub(self.path) and csv_delimiter(self.path, self._header) == ";"
+
+    @cached_property
+    def _other_columns(self) -> list[str]:
+        return [name for name in (*self.options, self.solution, self.group, self.cluster) if name]
+
+    @cached_property
+    def _header(self) -> list[Column]:
+        """What tells a CSV's header from a title above it."""
+        asked = [self.question] if self.question else [*QUESTION.names, QUESTION.last_resort]
+        targets = [self.target] if self.target else [*TARGET.names, TARGET.last_resort]
+        roles = [asked, targets, *([name] for name in self._other_columns)]
+        keys = [[name.strip().lower() for name in names] for names in roles]
+        return [(*names, *(name.partition(".")[0] for name in names)) for names in keys]
+
+    def _item(self, number: int, row: Record, asked: str, gold: object) -> Item:
+        system, question = layouts.conversation_in(cell(row, asked))
         if not question:
             raise UserError("the question is empty")
-        gold = row[_key(self.target or "target")]
-        if isinstance(gold, str):
-            gold = gold.strip()
+        if isinstance(gold, list) and self.grader != "short_answer":
+            raise UserError(f"it has several gold answers, {brief(gold)}; if any will do, set grader to short_answer")
         options = self._options_in(row)
         if options:
             _check_letter(gold, len(options))
@@ -82,11 +138,12 @@ class File(Benchmark):
             id=str(row.get("id", number)).strip(),
             question=question,
             target=gold,
-            preamble=self._preamble(),
+            preamble=(f"{system}\n\n" if system else "") + self._preamble(),
             group=_text(row, self.group) if self.group else "",
             options=len(options) or None,
             fields={"cluster": _text(row, self.cluster)} if self.cluster else {},
-            solution=str(row[_key(self.solution)] or "").strip() if self.solution else "",
+            solution=str(cell(row, self.solution) or "").strip() if self.solution else "",
+            columns=row,
         )
 
     def _preamble(self) -> str:
@@ -97,7 +154,7 @@ class File(Benchmark):
 
     def _options_in(self, row: Record) -> list[object]:
         """An item with fewer options than the others leaves its last cells empty."""
-        options = [row[_key(name)] for name in self.options]
+        options = [cell(row, name) for name in self.options]
         if len(options) == 1 and isinstance(options[0], list):
             options = list(options[0])
         while options and options[-1] in ("", None):
@@ -105,13 +162,8 @@ class File(Benchmark):
         return options
 
 
-def _key(column: str) -> str:
-    """A column's name as the rows have it."""
-    return column.strip().lower()
-
-
 def _text(row: Record, column: str) -> str:
-    return str(row[_key(column)]).strip()
+    return str(cell(row, column)).strip()
 
 
 def _check_letter(gold: object, options: int) -> None:

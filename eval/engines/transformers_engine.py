@@ -20,7 +20,7 @@ from tracegym.models import attention, cpu_layers, probe
 from tracegym.models.cached_decoder import CachedDecoder, Prefix
 from tracegym.models.decoder import Decoder, PrefixCache
 from tracegym.models.hardware import device_type, keep_freed_memory
-from tracegym.models.loading import load_base
+from tracegym.models.loading import check_vocabulary, load_base
 from tracegym.models.renderer import Rendered
 from tracegym.models.sampling import Decoding, decode
 from tracegym.models.tree import why_no_tree
@@ -141,6 +141,7 @@ class TransformersEngine(LocalEngine):
     def _with_added(self, adapter: Adapter, name: str) -> peft.PeftModel:
         """PEFT only warns of tensors that find no place in the model, so they are looked for here."""
         misfit = f"the adapter in {adapter.path} does not fit {self.model}"
+        check_vocabulary(self._network, adapter)
         adapted = self._adapted
         try:
             if adapted is None:

@@ -17,6 +17,7 @@ from tracegym.eval.graders.texts import ShortAnswers, Texts, Verbatim
 from tracegym.eval.graders.turns import own_words
 
 _OPTION = re.compile(r"\([A-WYZa-wyz]\)|[A-WYZ]")
+_LATEX = re.compile(r"\\(?:[dt]?frac|sqrt|pi|boxed|left|cdot|times|infty|circ|begin|text)(?![A-Za-z])|\^\{|^\$[^$]+\$$")
 _WORDS_IN_LATEX = re.compile(r"\\text\{(\([A-Z]\)|[A-Za-z ]++)\}")
 
 
@@ -59,6 +60,11 @@ def exact(target: object, response: Response) -> Reading:
     if is_plain_number(gold):
         return number(gold, response)
     return response.held_to(Texts(), gold)
+
+
+def exact_or_math(target: object, response: Response) -> Reading:
+    """For a table, whose gold answers may be in LaTeX."""
+    return math(target, response) if _LATEX.search(gold_text(target)) else exact(target, response)
 
 
 def mixed(target: object, response: Response) -> Reading:

@@ -11,6 +11,7 @@ from tracegym.eval.graders.graders import (
     announced,
     choice,
     exact,
+    exact_or_math,
     math,
     mixed,
     number,
@@ -23,7 +24,7 @@ Grader = Callable[[object, Response], Reading]
 """Takes a gold answer, which may be any JSON value, and a reply."""
 
 GRADERS: dict[str, Grader] = {
-    "exact": partial(announced, exact),
+    "exact": partial(announced, exact_or_math),
     "short_answer": partial(announced, short_answer),
     "choice": choice,
     "number": number,

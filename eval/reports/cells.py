@@ -13,6 +13,7 @@ _LEGEND = (
 )
 _TRAINED_LEGEND = " Outlined: the run was trained on this task, perhaps at other levels."
 _UNEVEN_LEGEND = " \N{DOUBLE DAGGER} 5% or more of the items were scored on one side only, and are left out."
+_TRAINED_ON_LEGEND = " \N{SECTION SIGN} Some items were met in training. A star must be earned without them."
 _UNEVEN_SHARE = 0.05
 _FORMAT_SHIFT = 0.1
 _ROUNDING_ERROR = 1e-9
@@ -45,6 +46,8 @@ def dagger(cell: Cell) -> str:
     marks = "\N{DAGGER}" if format_moved(cell) else ""
     if is_scored_unevenly(cell):
         marks += "\N{DOUBLE DAGGER}"
+    if cell.get("trained_on"):
+        marks += "\N{SECTION SIGN}"
     return marks
 
 
@@ -58,6 +61,8 @@ def legend(matrix: Matrix) -> str:
         parts.append(_TRAINED_LEGEND)
     if any(map(is_scored_unevenly, matrix.cells.values())):
         parts.append(_UNEVEN_LEGEND)
+    if any(cell.get("trained_on") for cell in matrix.measured):
+        parts.append(_TRAINED_ON_LEGEND)
     rates = {cell["benchmark"]: cell.get("table_free_proved") for cell in matrix.measured}
     if known := [f"{rate:.0%} of {benchmark}" for benchmark, rate in rates.items() if rate is not None]:
         parts.append(f" The best table-free policy proves {'; '.join(known)}.")

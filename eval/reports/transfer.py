@@ -86,6 +86,8 @@ def _describe_cell(cell: Cell) -> list[str]:
         remarks += f" {cell['unscored']} not scored"
     if is_scored_unevenly(cell):
         remarks += " \N{DOUBLE DAGGER}"
+    if cell.get("trained_on"):
+        remarks += f" {cell['trained_on']} met in training"
     if cell["distinct"] < cell["n"]:
         remarks += f" {cell['distinct']} distinct prompts"
     if cell.get("table_free_policy"):

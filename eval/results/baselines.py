@@ -85,6 +85,8 @@ def check_alike(benchmark: str, paths: tuple[Path, Path], base: Column, other: C
             raise UserError(f"{both} were evaluated with different vllm_options")
         if _disagree(grader_version(before), grader_version(after)):
             raise UserError(f"{both} were graded by different versions; run `tracegym regrade` on both")
+        if _disagree(before.get("checker"), after.get("checker")):
+            raise UserError(f"{both} were graded by different code of their task; evaluate both again")
         if _disagree(before.get("fingerprint"), after.get("fingerprint")):
             raise UserError(f"{both} have different prompts or gold answers for item {brief(id)}")
 

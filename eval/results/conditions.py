@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from tracegym.core.errors import UserError
 from tracegym.core.hashing import digest
+from tracegym.core.made_of import MadeOf, conflicts
 from tracegym.core.runs import Settings
 from tracegym.eval.results.records import Provenance
 
@@ -60,7 +61,12 @@ def _same_recipe(one: Provenance, other: Provenance) -> bool:
     if "condition" not in one or str(one["condition"]) != str(other.get("condition")):
         return False
     configs = {each["adapter_config_sha256"] for each in (one, other) if "adapter_config_sha256" in each}
-    return len(configs) <= 1
+    return len(configs) <= 1 and not conflicts(_made_of(one), _made_of(other))
+
+
+def _made_of(provenance: Provenance) -> MadeOf:
+    pieces = (piece.rpartition(": ") for piece in str(provenance.get("made_of", "")).split("; "))
+    return {name: sha256 for name, _, sha256 in pieces if name}
 
 
 def _check_new_seed(provenance: Provenance, group: Sequence[Provenance]) -> None:

@@ -11,5 +11,8 @@ _KEY_DIGITS = 16
 
 def items_key(results: Iterable[Mapping[str, object]]) -> str:
     """It does not depend on the order of the items, or on how many replies each has."""
-    items = {json.dumps([result.get(field) for field in _FIELDS], default=str) for result in results}
+    items = {
+        json.dumps([result.get(field) for field in _FIELDS], default=str) + str(result.get("checker", ""))
+        for result in results
+    }
     return f"{digest(*sorted(items)):032x}"[:_KEY_DIGITS]

@@ -40,6 +40,8 @@ class Origin(TypedDict, total=False):
     """Their names, with semicolons between."""
     step: int
     """Given where the run's checkpoints were evaluated too."""
+    made_of: str
+    """The run's record of its code and data, as `name: hash` with semicolons between."""
     training_failure: str
     """Given if the run stopped itself: when, and why."""
 
@@ -94,9 +96,11 @@ class Result(TypedDict, total=False):
     category: str
     failure: str | None
     steps: int
-    """How many the reply has, if it has an answer."""
+    """How many the reply has. Before version 4 of the graders, a reply with no answer had none."""
     bad_step: BadStepRecord | None
     task: str
+    checker: str
+    """For a user's family, a hash of its code."""
     reply: str
     series: str
     level: float

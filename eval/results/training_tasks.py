@@ -21,10 +21,16 @@ def name_tasks(entries: Iterable[Mapping[str, Any]]) -> str:
 
 def _name(entry: Mapping[str, Any]) -> str:
     if entry["task"] == "file":
-        return str(entry.get("name") or Path(entry.get("path", "")).stem)
+        return str(entry.get("name") or table_name(entry.get("path", "")))
     if entry["task"] == "reasoning_gym":
         return str(entry.get("name") or f"reasoning_gym/{entry.get('dataset')}")
     return str(entry["task"])
+
+
+def table_name(path: str) -> str:
+    """A file's without its suffix. That of a data set on the Hub may have a dot in it, as in NuminaMath-1.5."""
+    place = Path(path)
+    return place.stem if place.suffix[1:].isalpha() else place.name
 
 
 def distance(tasks: str, benchmark: str, families: set[str]) -> int:

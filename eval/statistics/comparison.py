@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from tracegym.core.tables import read_mark
 from tracegym.eval.results.baselines import Run, check_alike
 from tracegym.eval.results.conditions import condition_name
 from tracegym.eval.results.metrics import mark
@@ -84,13 +85,18 @@ class Comparison:
         )
         if not self._ids:
             return cell
-        change = self._change()
+        change = self._change(np.ones(len(self._ids), dtype=bool))
         cell["base"] = float(self._own_base.mean())
         cell["trained"] = float(self._trained.mean())
         cell["delta"] = change.delta
         cell["low"] = change.low
         cell["high"] = change.high
         cell["p_value"] = change.p_value
+        if (seen := self._trained_on()).any():  # The items that no model met must show the change too.
+            cell["trained_on"] = int(seen.sum())
+            unseen = None if seen.all() else self._change(~seen)
+            agrees = unseen is not None and unseen.delta * change.delta > 0
+            cell["p_value"] = max(change.p_value, unseen.p_value) if unseen and agrees else 1.0
         cell["gained"] = int((self._trained > self._own_base).sum())
         cell["lost"] = int((self._trained < self._own_base).sum())
         self._add_rates(cell)
@@ -101,14 +107,20 @@ class Comparison:
         replies = self._scores_by_file[self._baselines[0]].column.replies
         return [replies[id][0] for id in self._ids]
 
-    def _change(self) -> Change:
-        clusters = self._draws.clusters
+    def _trained_on(self) -> NDArray[np.bool_]:
+        """For each item, whether any of the models met it in training."""
+        columns = [self._scores_by_file[path].column for path in (*self._baselines, *(run.path for run in self._runs))]
+        marked = [column for column in columns if any("trained_on" in row for row in column.rows)]
+        return np.array([any(read_mark(each.replies[id][0].get("trained_on")) for each in marked) for id in self._ids])
+
+    def _change(self, items: NDArray[np.bool_]) -> Change:
+        _, clusters = np.unique(self._draws.clusters[items], return_inverse=True)
         copies = len(self._ids) / self._draws.distinct
+        trained = self._trained[:, items]
         if len(self._baseline_names) == 1:
-            return paired_change(self._trained, self._shared_base, clusters, copies)
+            return paired_change(trained, self._shared_base[:, items], clusters, copies)
         # Each seed had a warm start of its own, so seeds are paired too.
-        no_change = np.zeros_like(self._trained[:1])
-        return paired_change(self._trained - self._own_base, no_change, clusters, copies)
+        return paired_change(trained - self._own_base[:, items], np.zeros_like(trained[:1]), clusters, copies)
 
     def _add_rates(self, cell: Cell) -> None:
         """A rate is given only if every file behind it has one."""

@@ -42,6 +42,8 @@ class Cell(TypedDict, total=False):
     """Of the benchmark from the run's training, as a place in `DISTANCES`. Only our own runs' results say."""
     failed_seeds: int
     """How many of the `seeds` stopped themselves, having failed. They are counted in the change."""
+    trained_on: int
+    """How many of the `n` items a model met in training, if any. A star must then be earned without them too."""
 
 
 class Series(TypedDict):

@@ -20,8 +20,8 @@ _OLD_HINTS_FILE = "hints.json"
 _FORMAT = 1
 
 
-def problem_count(args: TrainingArguments, steps: int) -> int:
-    """How many problems so many steps draw, without refills."""
+def _problem_count(args: TrainingArguments, steps: int) -> int:
+    """How many problems so many steps draw, in a run of 0.2.0 or before."""
     batches = steps * args.gradient_accumulation_steps / (args.steps_per_generation * args.num_iterations)
     return int(math.ceil(batches) * args.generation_batch_size // args.num_generations)
 
@@ -52,7 +52,7 @@ def _migrated(run: RunFolder, step: int, args: TrainingArguments) -> CollectorSt
     tasks = read_json(run.checkpoint(step) / OLD_CURRICULUM_FILE)["tasks"]
     hints = run.checkpoint(step) / _OLD_HINTS_FILE
     return CollectorState(
-        next_problem=problem_count(args, step),
+        next_problem=_problem_count(args, step),
         curriculum=[Standing(level=task["level"], recent=[]) for task in tasks],
         hints=read_json(hints) if hints.exists() else {},
         health=health.state,

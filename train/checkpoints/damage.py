@@ -9,8 +9,7 @@ from safetensors import SafetensorError, safe_open
 from tracegym.core.errors import UserError
 from tracegym.core.files import read_json, write_json
 from tracegym.core.runs import RunFolder
-from tracegym.models.probe import PROBE_FILE
-from tracegym.models.weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS
+from tracegym.models.weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, PROBE_FILE
 from tracegym.train.checkpoints.collector_state import OLD_CURRICULUM_FILE, STATE_FILE
 from tracegym.train.monitoring.messages import log
 

@@ -8,6 +8,7 @@ from accelerate import PartialState
 from accelerate.utils import broadcast_object_list
 
 from tracegym.core.errors import UserError
+from tracegym.core.made_of import MadeOf
 from tracegym.core.runs import RunFolder, RunNotes, Settings
 
 T = TypeVar("T")
@@ -30,8 +31,8 @@ def on_first_process(action: Callable[[], T]) -> T:
 
 @contextmanager
 def claim(
-    folder: RunFolder, settings: Settings, *, wait: bool = False, **first_notes: Unpack[RunNotes]
+    folder: RunFolder, settings: Settings, made_of: MadeOf, *, wait: bool = False, **first_notes: Unpack[RunNotes]
 ) -> Iterator[None]:
     with ExitStack() as stack:
-        on_first_process(lambda: stack.enter_context(folder.claim(settings, wait=wait, **first_notes)))
+        on_first_process(lambda: stack.enter_context(folder.claim(settings, made_of, wait=wait, **first_notes)))
         yield

@@ -10,12 +10,12 @@ from safetensors import SafetensorError
 from transformers import Trainer
 
 from tracegym.core.errors import UserError
-from tracegym.core.files import publish, sync, write_json, writing
+from tracegym.core.files import publish, sync, write_json
 from tracegym.core.logs import rewind_log
 from tracegym.core.runs import Failure, RunFolder
-from tracegym.models.probe import PROBE_FILE, check_adapter, take_probe
+from tracegym.models.probe import check_adapter, take_probe
 from tracegym.models.renderer import Renderer
-from tracegym.models.weights import TrainedWeights
+from tracegym.models.weights import PROBE_FILE, TrainedWeights
 from tracegym.train.checkpoints.collector_state import write_state
 from tracegym.train.checkpoints.damage import write_checksums
 from tracegym.train.monitoring.health import Diverged
@@ -69,6 +69,7 @@ class Checkpoints:
         self._accelerator.wait_for_everyone()
         if self._accelerator.is_main_process:
             if self._collector:
+                self.folder.add_questions(self._collector.questions)
                 write_state(staged, self._collector.state_dict())
             check_adapter(staged, self._trainer.model)
             write_json(staged / PROBE_FILE, probe)
@@ -89,24 +90,13 @@ class Checkpoints:
         if kept and kept > 0:
             for step, checkpoint in list(self.folder.checkpoints().items())[:-kept]:
                 if self.keeps_weights:
-                    self._copy_weights(step, self.folder.kept_weights(step))
+                    TrainedWeights.at(checkpoint).keep_in(self.folder.kept_weights(step))
                 shutil.rmtree(checkpoint)
 
     def publish_adapter(self, step: int, failure: Failure | None = None) -> None:
         """Make this step's checkpoint the run's adapter, and so finish the run."""
         if self._accelerator.is_main_process:
-            sha256 = self._copy_weights(step, self.folder.adapter)
-            self.folder.note(finished_steps=step, adapter_sha256=sha256, failure=failure)
+            saved = TrainedWeights.at(self.folder.checkpoint(step))
+            saved.copy_to(self.folder.adapter)
+            self.folder.note(finished_steps=step, adapter_sha256=saved.sha256, failure=failure)
         self._accelerator.wait_for_everyone()
-
-    def _copy_weights(self, step: int, final: Path) -> str:
-        """From a checkpoint to a folder of their own. Return their hash."""
-        saved = TrainedWeights.at(self.folder.checkpoint(step))
-        staged = self.staging / final.name
-        with writing(final):
-            staged.mkdir(parents=True)
-            for file in (*saved.files(), saved.path / PROBE_FILE):
-                shutil.copyfile(file, staged / file.name)
-        publish(staged, final)
-        shutil.rmtree(self.staging)
-        return saved.sha256

@@ -56,6 +56,8 @@ class Collector:
     health: Health = field(default_factory=Health)
     failure: FailureWatch = field(default_factory=FailureWatch)
     next_problem: int = 0
+    questions: set[str] = field(default_factory=set)
+    """The keys of those that have been drawn since the run was last started."""
 
     def collect(self, step: int, **for_rewards: object) -> Rollouts:
         """`for_rewards` are further keywords for users' rewards."""
@@ -115,6 +117,7 @@ class Collector:
         log = RewardLog()
         own = self.judge.judge([prompts[number] for number in numbers], samples, step, **for_rewards, **log.keywords())
         completions = gather_object([replace(each, logged=log.row(row)) for row, each in enumerate(own)])
+        self.questions.update(gather_object([key for each in prompts.values() for key in each.example.question_keys()]))
         logged += gather_object([log.metrics])
         return [
             Group(completions[place * size : (place + 1) * size], self.judge.weights, first + place)

@@ -109,13 +109,6 @@ class Curriculum:
             return streams[self._one_of(range(len(streams)), number)](number)
         return self._streams[place.task][place.level](number)
 
-    def question_keys(self, number: int) -> set[str]:
-        """Of all that the problem of this number can be, however training goes."""
-        task, any_level = self._chosen(number)
-        levels = self.ladders[task].levels
-        possible = [levels[any_level]] if self._options.kind == "fixed" else levels
-        return {key for level in possible if (key := level.question_key(self._seed, number))}
-
     def observe(self, groups: Sequence[Group]) -> None:
         """Raise each frontier that one batch's groups, with the latest before them, show to be mastered."""
         if self._options.kind != "adaptive":

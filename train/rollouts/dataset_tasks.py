@@ -12,13 +12,18 @@ from typing import Any
 from tracegym.core.errors import UserError, located
 from tracegym.core.files import reading
 from tracegym.core.hashing import digest
+from tracegym.core.made_of import MadeOf, one_hash
 from tracegym.core.options import convert
 from tracegym.eval.benchmarks.benchmark import Benchmark, Item
 from tracegym.eval.benchmarks.gym import ReasoningGym
 from tracegym.eval.benchmarks.registry import names_a_benchmark, read_training_entry
+from tracegym.eval.benchmarks.table import is_on_the_hub
+from tracegym.generators.keys import question_key
 from tracegym.generators.registry import BUILT_IN, families
 from tracegym.generators.stream import Example
 from tracegym.generators.task import Check, GradedAnswer, Problem, Step
+
+_SOME = 4
 
 
 class DatasetProblem(Problem):
@@ -62,6 +67,17 @@ class DatasetProblem(Problem):
         return False
 
 
+@dataclass(frozen=True, kw_only=True)
+class DatasetExample(Example):
+    item: Item
+
+    def question_keys(self) -> set[str]:
+        return self.item.question_keys()
+
+    def table_row(self) -> Mapping[str, object]:
+        return self.item.columns
+
+
 @dataclass(frozen=True)
 class DatasetLevel:
     benchmark: Benchmark
@@ -84,7 +100,7 @@ class DatasetLevel:
 
     def sha256(self) -> str | None:
         path = Path(str(self.benchmark.entry().get("path", ""))).expanduser()
-        if path.is_dir():
+        if is_on_the_hub(str(path)):
             return None
         with reading(path), path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -93,13 +109,24 @@ class DatasetLevel:
         name = self.benchmark.title()
 
         def example(number: int) -> Example:
-            problem = DatasetProblem(self.benchmark, self._item(seed, split, number))
-            return Example(f"{name}-{split}-{seed}-{number}", name, problem, "full", self.reply)
+            item = self._item(seed, split, number)
+            problem = DatasetProblem(self.benchmark, item)
+            return DatasetExample(f"{name}-{split}-{seed}-{number}", name, problem, "full", self.reply, item=item)
 
         return example
 
-    def question_key(self, seed: int, number: int) -> str:
-        return self._item(seed, "train", number).question_key()
+    def made_of(self) -> MadeOf:
+        """Its very items, from wherever they come. Some of an endless set stand for all."""
+        if isinstance(self.benchmark, ReasoningGym):
+            items = [self._item(0, "train", number) for number in range(_SOME)]
+        else:
+            items = self._items["train"]
+        content = one_hash([(item.prompt, item.target, item.solution, item.columns) for item in items])
+        return {f"the items of {self.benchmark.title()} (entry {one_hash(self.settings())[:6]})": content}
+
+    def columns(self) -> list[str]:
+        items = [] if isinstance(self.benchmark, ReasoningGym) else self._items["train"]
+        return list(dict.fromkeys(name for item in items for name in item.columns))
 
     def is_within(self, other: object) -> bool:
         return self == other
@@ -117,9 +144,11 @@ class DatasetLevel:
         """By split. Repeats of a held-out question are left out of training."""
         with located(self.benchmark.title()):
             items = sorted(self.benchmark.training_set(), key=lambda item: digest(item.question))
-            validation = items[: self.held_out]
-            kept_aside = {item.question for item in validation}
-            train = [item for item in items if item.question not in kept_aside]
+            first_of_each = {question_key(item.question): item for item in reversed(items)}
+            kept_aside = list(dict.fromkeys(question_key(item.question) for item in items))[: self.held_out]
+            validation = [first_of_each[key] for key in kept_aside]
+            set_aside = set(kept_aside)
+            train = [item for item in items if question_key(item.question) not in set_aside]
             if not train:
                 raise UserError(f"held_out: it leaves none of the {len(items)} items to train on")
         return {"train": train, "validation": validation}

@@ -1,12 +1,12 @@
 """From what a sampler wrote to completions with verdicts and rewards."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tracegym.core.chat import Message, conversation
-from tracegym.generators.mixture import flat_row
+from tracegym.generators.mixture import COLUMNS, flat_row
 from tracegym.models.renderer import Renderer
 from tracegym.rewards.custom import CustomReward
 from tracegym.rewards.scores import SCORES, JudgedReply, random_bit
@@ -41,6 +41,8 @@ class Judge:
     custom_rewards: Sequence[CustomReward] = ()
     marks_steps: bool = False
     early_stop: bool = False
+    table_columns: Sequence[str] = ()
+    """Those of all the run's tables. Users' rewards get each in every batch, with None where a row lacks it."""
 
     def request(self, prompt: Prompt) -> Request:
         """It tells a sampler where the rest of a reply would be thrown away."""
@@ -68,7 +70,7 @@ class Judge:
         ]
         if not self.custom_rewards:
             return completions
-        offered = _columns(prompts, completions) | for_rewards
+        offered = _columns(prompts, completions, self.table_columns) | for_rewards
         scores = {reward.name: reward.score(offered) for reward in self.custom_rewards}
         return [
             replace(completion, rewards=completion.rewards | {name: column[row] for name, column in scores.items()})
@@ -109,11 +111,11 @@ class Judge:
         )
 
 
-def _columns(prompts: Sequence[Prompt], completions: Sequence[Completion]) -> dict[str, Any]:
-    """As TRL would give them for a data set that `to_dataset` made, and the verdicts."""
-    rows: list[Mapping[str, Any]] = [flat_row(prompt.example.record()) for prompt in prompts]
-    return {name: [row[name] for row in rows] for name in rows[0] if name != "prompt"} | {
-        "prompts": [conversation(row["prompt"]) for row in rows],
+def _columns(prompts: Sequence[Prompt], completions: Sequence[Completion], of_tables: Sequence[str]) -> dict[str, Any]:
+    """As TRL would give them for a table, or for a data set that `to_dataset` made, and the verdicts."""
+    rows = [{**flat_row(prompt.example.record()), **prompt.example.table_row()} for prompt in prompts]
+    return {name: [row.get(name) for row in rows] for name in (*COLUMNS, *of_tables) if name != "prompt"} | {
+        "prompts": [conversation(prompt.example.prompt) for prompt in prompts],
         "completions": [[Message(role="assistant", content=completion.text)] for completion in completions],
         "completion_ids": [list(completion.tokens) for completion in completions],
         "verdicts": [completion.verdict for completion in completions],

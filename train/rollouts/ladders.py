@@ -6,9 +6,10 @@ from functools import partial
 from typing import Any, Protocol
 
 from tracegym.core.errors import UserError, located
+from tracegym.core.made_of import MadeOf
 from tracegym.core.options import convert, field_types, non_defaults
 from tracegym.generators.mixture import LevelRange, read_part, read_weight
-from tracegym.generators.registry import task_class, task_name
+from tracegym.generators.registry import code_of_task, task_class, task_name
 from tracegym.generators.stream import Example, Stream, example_at
 from tracegym.generators.task import Task
 from tracegym.train.rollouts.dataset_tasks import is_dataset, read_dataset_level
@@ -38,8 +39,10 @@ class Level(Protocol):
     def sha256(self) -> str | None:
         """Of the file that holds its items, if there is one."""
 
-    def question_key(self, seed: int, number: int) -> str | None:
-        """By which an evaluation would know this training problem, if a test could hold it."""
+    def made_of(self) -> MadeOf: ...
+
+    def columns(self) -> list[str]:
+        """Those of its table, if it is one."""
 
     def is_within(self, other: "Level") -> bool:
         """Whether its problems are of the other's kind, and no larger."""
@@ -68,9 +71,11 @@ class GeneratedLevel:
     def sha256(self) -> None:
         return None
 
-    def question_key(self, seed: int, number: int) -> None:
-        """The splits never meet."""
-        return
+    def made_of(self) -> MadeOf:
+        return code_of_task(task_name(self.task))
+
+    def columns(self) -> list[str]:
+        return []
 
     def is_within(self, other: Level) -> bool:
         if not isinstance(other, GeneratedLevel) or type(other.task) is not type(self.task):
@@ -122,6 +127,10 @@ class Ladder:
         }
         listed = [_without(level, *shared) for level in levels]
         return entry | shared | {"levels": self.level_range.settings() if self.level_range else listed}
+
+
+def table_columns(ladders: Sequence[Ladder]) -> list[str]:
+    return list(dict.fromkeys(name for ladder in ladders for level in ladder.levels for name in level.columns()))
 
 
 def read_ladders(entries: Sequence[Mapping[str, Any]]) -> list[Ladder]:

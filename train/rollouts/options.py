@@ -11,7 +11,7 @@ from tracegym.rewards.custom import CustomReward, is_custom, load_reward
 from tracegym.rewards.scores import FOR_BEING_RIGHT, NEED_PROOFS, PROOF_REWARDS, SCORES
 from tracegym.train.rollouts.group import main_reward
 from tracegym.train.rollouts.hints import HintOptions
-from tracegym.train.rollouts.ladders import Ladder, Level
+from tracegym.train.rollouts.ladders import Ladder, Level, table_columns
 from tracegym.train.rollouts.step_credit import STEP_REWARD
 
 Scope = Literal["taught", "all", "none"]
@@ -46,11 +46,12 @@ def read_weights(given: object) -> dict[str, float]:
     return weights
 
 
-def load_custom(weights: Mapping[str, float]) -> list[CustomReward]:
+def load_custom(weights: Mapping[str, float], ladders: Sequence[Ladder]) -> list[CustomReward]:
     loaded = []
     for name in filter(is_custom, weights):
         with located(name):
             loaded.append(load_reward(name))
+            loaded[-1].check_arguments(lambda: table_columns(ladders))
     return loaded
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from tracegym.core.progress import progress
 from tracegym.models.renderer import Rendered, Renderer
 from tracegym.train.rollouts.curriculum import Curriculum, CurriculumOptions
 from tracegym.train.rollouts.ladders import Ladder
@@ -31,8 +32,11 @@ class SftDataset:
         self._first = first
         self._per_step = per_step
 
-    def numbers(self, count: int) -> range:
-        return range(self._first, self._first + count)
+    def question_keys(self, count: int) -> set[str]:
+        """Of its first examples."""
+        indices = progress(range(count), desc="listing the questions", unit=" problems", delay=2, leave=False)
+        drawn = (self.curriculum.draw(self._first + index, step=index // self._per_step) for index in indices)
+        return {key for _, example in drawn for key in example.question_keys()}
 
     def __getitem__(self, index: int) -> Rendered:
         number = self._first + index

@@ -25,7 +25,8 @@ def warm_start(config: Config, renderer: Renderer, requests: StopRequests) -> Ru
     if warm is None:
         return None
     folder = config.warm_start_folder()
-    with claim(folder, config.settings_for_warm_start_folder(), wait=True, records_precision=True):
+    settings, made_of = config.settings_for_warm_start_folder(), config.warm_start_made_of()
+    with claim(folder, settings, made_of, wait=True, records_precision=True):
         if on_first_process(folder.is_finished):
             log.info("Continuing the warm start in %s.", folder.adapter)
             return folder
@@ -33,8 +34,7 @@ def warm_start(config: Config, renderer: Renderer, requests: StopRequests) -> Ru
         per_step = warm.per_device_train_batch_size * warm.gradient_accumulation_steps * args.world_size
         ladders = config.warm_start_ladders()
         dataset = SftDataset(ladders, renderer, warm.target, args.seed, curriculum=warm.curriculum(), per_step=per_step)
-        numbers = dataset.numbers(warm.max_steps * per_step)
-        on_first_process(lambda: note_origins(config, folder, None, dataset.curriculum, numbers))
+        on_first_process(lambda: note_origins(config, folder, None, dataset.question_keys(warm.max_steps * per_step)))
         on_first_process(lambda: set_aside_damaged_checkpoints(folder))
         trainer = supervised_trainer(config, args, dataset, config.first_weights(), folder)
         Monitor(folder, "warm start").attach(trainer)

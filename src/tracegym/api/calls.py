@@ -43,14 +43,30 @@ def evaluate(runs: Places = (), config: Config = None, **options: Any) -> Result
 
 
 def load_results(places: Places) -> Results:
-    """Results files, or folders of them."""
-    from tracegym.eval.results.paths import results_in
+    """Results files, folders of them, or the folder of a run, a sweep or the demo."""
     from tracegym.eval.results.store import read_provenance
 
-    files = [file for path in _paths(places) for file in (results_in(path) if path.is_dir() else [path])]
+    paths = _paths(places)
+    files = [file for path in paths for file in (_results_in(path) if path.is_dir() else [path])]
     if not files:
         raise UserError("there are no results files there; they end in .jsonl")
-    return Results(sorted(files, key=lambda file: bool(read_provenance(file).get("adapter_sha256"))))
+    provenances = {file: read_provenance(file) for file in files}
+    plain = [file for file in files if not provenances[file].get("adapter_sha256")]
+    named = [file for file in plain if provenances[file]["run"] == "base"]
+    bases = named or plain or [file for file in files if not provenances[file].get("started_from")]
+    is_known = len(bases) == 1 or not any(path.is_dir() for path in paths)  # The order of a list is the user's.
+    return Results([*bases, *(file for file in files if file not in bases)], is_known)
+
+
+def _results_in(folder: Path) -> list[Path]:
+    from tracegym.view.contents import find_studies
+
+    studies = find_studies(folder)
+    if len(studies) > 1:
+        raise UserError(
+            f"{folder} has results on {' and '.join(each.name for each in studies)}; name the folder of one"
+        )
+    return [file for study in studies for file in (*study.files, *study.alone)]
 
 
 def transfer(
@@ -73,6 +89,8 @@ def transfer(
     _check_choice("metric", metric, METRICS)
     _check_wandb(wandb, out)
     files = _files(results)
+    if base is None and isinstance(results, Results) and not results.begins_with_base:
+        raise UserError("nothing says which of these results are the baseline's; name them as base")
     baseline = files[:1] if base is None else _paths(base)
     matrix = statistics.transfer(baseline, files, metric=metric, each_run=each_run, against_base=against_base)
     with tempfile.TemporaryDirectory() as scratch:

@@ -54,6 +54,8 @@ class Run:
 class Results:
     files: Sequence[Path]
     """One for each model. The base model's comes first."""
+    begins_with_base: bool = True
+    """False for a folder's results if nothing tells which are the base model's."""
 
     def to_pandas(self, *, replies: bool = False) -> "DataFrame":
         """A row for each model and benchmark, as in a summary. With `replies`, one for each reply."""

@@ -19,6 +19,7 @@ from tracegym.core.files import (
     write_text,
 )
 from tracegym.core.locks import locked
+from tracegym.core.made_of import MadeOf, conflicts
 
 RUN_FORMAT = 1
 WARM_START = "warm_start"
@@ -73,6 +74,7 @@ class Failure(TypedDict):
 class RunNotes(TypedDict, total=False):
     """What a run learns of itself as it goes."""
 
+    made_of: MadeOf
     base_model: str
     base_revision: str | None
     base_sha256: str | None
@@ -182,7 +184,10 @@ class RunFolder:
     def note(self, **notes: Unpack[RunNotes]) -> None:
         write_json(self._info, {**self.info(), **notes})
 
-    def check(self, settings: Mapping[str, Any]) -> None:
+    def made_of(self) -> MadeOf:
+        return self.info().get("made_of", {}) if self.exists() else {}
+
+    def check(self, settings: Mapping[str, Any], made_of: MadeOf | None = None) -> None:
         """Refuse a folder that holds anything but this same run, or this run with fewer steps."""
         if not self.exists():
             entries = [entry.name for entry in self.path.iterdir()] if self.path.exists() else []
@@ -196,18 +201,24 @@ class RunFolder:
             for difference in differences(self.info()["settings"], json.loads(json.dumps(settings)))
             if not (difference.key == "max_steps" and difference.old and difference.new > difference.old)
         ]
+        changed = changed or [f"{name} has changed" for name in conflicts(self.made_of(), made_of or {})]
         if changed:
             raise UserError(f"{self.path} holds another run ({'; '.join(changed)}); choose another folder")
 
     @contextmanager
     def claim(
-        self, settings: Mapping[str, Any], *, wait: bool = False, **first_notes: Unpack[RunNotes]
+        self,
+        settings: Mapping[str, Any],
+        made_of: MadeOf | None = None,
+        *,
+        wait: bool = False,
+        **first_notes: Unpack[RunNotes],
     ) -> Iterator[None]:
         """Hold the folder for this run. `first_notes` are written only if the run is new."""
         if not self.exists():
-            self.check(settings)
+            self.check(settings, made_of)
         with locked(self.path / _LOCK, self.path, wait=wait):
-            self.check(settings)
+            self.check(settings, made_of)
             if self.exists():
                 info = self.info()
             else:
@@ -215,6 +226,8 @@ class RunFolder:
                     format_version=RUN_FORMAT, id=uuid.uuid4().hex[:12], settings={}, starts=[], **first_notes
                 )
             info["settings"] = dict(settings)
+            if made_of and not self.is_finished():
+                info["made_of"] = self.made_of() | made_of
             info["starts"].append(Start(time=datetime.now(UTC).isoformat(timespec="seconds"), versions=versions()))
             write_json(self._info, info)
             yield
@@ -251,11 +264,12 @@ class RunFolder:
         return RunFolder(self.follow(start)) if start else None
 
     def questions(self) -> set[str]:
-        """The keys of the benchmark questions that these weights were trained on, in this run or before it."""
+        """The keys of the questions that these weights were trained on, in this run or before it."""
         return set(self._questions.read_text(encoding="utf-8").split()) if self._questions.exists() else set()
 
-    def write_questions(self, keys: set[str]) -> None:
-        write_text(self._questions, "".join(f"{key}\n" for key in sorted(keys)))
+    def add_questions(self, keys: set[str]) -> None:
+        if keys:
+            write_text(self._questions, "".join(f"{key}\n" for key in sorted(keys | self.questions())))
 
     def write_config(self, config: Mapping[str, Any]) -> None:
         from tracegym.core import strict_yaml

@@ -37,10 +37,21 @@ Column = str | tuple[str, ...]
 # Rows
 
 
-def read_rows(path: str | Path, columns: Sequence[Column]) -> Iterator[PlacedRow]:
-    """Each row with its place. Every row has `columns`, each under its first name."""
-    is_parquet = str(path).lower().endswith(".parquet")
-    return with_columns(_parquet_rows(path) if is_parquet else _text_rows(path, columns), columns)
+def read_rows(path: str | Path, columns: Sequence[Column], header: Sequence[Column] = ()) -> Iterator[PlacedRow]:
+    """Each row with its place. Every row has `columns`, each under its first name. A CSV must have `header` too."""
+    rows = _parquet_rows(path) if _is_parquet(path) else _text_rows(path, [*columns, *header])
+    return with_columns(rows, columns)
+
+
+def csv_delimiter(path: str | Path, columns: Sequence[Column]) -> str | None:
+    """None for a table of another kind."""
+    lines = [] if _is_parquet(path) else list(read_lines(path))
+    is_json = _JSON_OR_BLANK.match(next(filter(str.strip, lines), ""))
+    return None if is_json else _find_header(str(path), lines, columns).delimiter
+
+
+def _is_parquet(path: str | Path) -> bool:
+    return str(path).lower().endswith(".parquet")
 
 
 def with_columns(rows: Iterable[PlacedRow], columns: Sequence[Column]) -> Iterator[PlacedRow]:

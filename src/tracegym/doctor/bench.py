@@ -74,7 +74,7 @@ class Bench:
 
     def probe(self) -> "Probe":
         """The trained model's own log-probabilities of a fixed text."""
-        from tracegym.models.probe import PROBE_FILE
+        from tracegym.models.weights import PROBE_FILE
 
         probe: Probe = read_json(self.run.adapter / PROBE_FILE)
         return probe

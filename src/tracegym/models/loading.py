@@ -1,5 +1,6 @@
 """Load a model's architecture, tokenizer and weights, with one clear message for whatever goes wrong."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ from tracegym.core.errors import UserError, require
 from tracegym.models.hardware import device_type
 from tracegym.models.templates import set_template
 from tracegym.models.weights import Adapter, Base, Weights, finding
+
+_WHOLE_EMBEDDINGS = re.compile(r"(embed_tokens|lm_head|wte)(\.base_layer)?\.weight$")
 
 
 def load_architecture(base: Base) -> transformers.PreTrainedConfig:
@@ -37,7 +40,7 @@ def model_class(architecture: transformers.PreTrainedConfig, adapters: Sequence[
     """
     if not is_multimodal(architecture):
         return transformers.AutoModelForCausalLM
-    names = [name for adapter in adapters for name in adapter.tensor_names]
+    names = [name for adapter in adapters for name in adapter.shapes]
     if names and not any("language_model" in name for name in names):
         return transformers.AutoModelForCausalLM
     return transformers.AutoModelForImageTextToText
@@ -96,8 +99,19 @@ def keep_four_bits_plain(model: transformers.PreTrainedModel) -> None:
             module.support_avx512bf16_for_cpu = False
 
 
+def check_vocabulary(model: transformers.PreTrainedModel, adapter: Adapter) -> None:
+    size = model.config.get_text_config().vocab_size
+    for name, shape in adapter.shapes.items():
+        if _WHOLE_EMBEDDINGS.search(name) and shape[0] != size:
+            raise UserError(
+                f"the adapter in {adapter.path} adds tokens: it has {shape[0]}, and its base model {size}; "
+                "merge it into a resized model, and name that folder as the model"
+            )
+
+
 def apply_adapter(model: transformers.PreTrainedModel, adapter: Adapter, **options: Any) -> peft.PeftModel:
     """`options` are further arguments of PEFT's `from_pretrained`."""
+    check_vocabulary(model, adapter)
     try:
         return peft.PeftModel.from_pretrained(model, str(adapter.path), **options)
     except (SafetensorError, RuntimeError, ValueError) as error:

@@ -16,7 +16,6 @@ from tracegym.core.errors import UserError
 from tracegym.models.renderer import Renderer
 from tracegym.models.weights import TrainedWeights
 
-PROBE_FILE = "probe.json"
 PROBE_PROMPT = "Reply with YES or NO only.\nA meets B. C during B. Is A before C?"
 _REPLY = 'YES. {"reasoning":[{"lhs":"A","rel":"before","rhs":"C"}],"final_answer":"YES"}'
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tracegym.core.errors import UserError
-from tracegym.core.inputs import read_lines
+from tracegym.core.inputs import read_lines, read_object
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -31,6 +31,16 @@ def read_template(given: str | None) -> str | None:
     if not _is_jinja(text):
         raise UserError(f"{given} holds no Jinja template")
     return text
+
+
+def template_in(folder: Path) -> str | None:
+    """The one that transformers saved there with a tokenizer."""
+    if (file := folder / "chat_template.jinja").is_file():
+        return "".join(read_lines(file))
+    template = read_object(file).get("chat_template") if (file := folder / "tokenizer_config.json").is_file() else None
+    if isinstance(template, list):
+        template = next((each["template"] for each in template if each["name"] == "default"), None)
+    return template if isinstance(template, str) else None
 
 
 def _is_jinja(text: str) -> bool:

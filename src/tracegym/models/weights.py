@@ -3,21 +3,27 @@
 import hashlib
 import json
 import math
+import os
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, TypedDict
 
 from tracegym.core.errors import UserError
+from tracegym.core.files import publish, writing
 from tracegym.core.inputs import read_object
+from tracegym.core.made_of import MadeOf, conflicts, one_hash
 from tracegym.core.progress import progress
 from tracegym.core.runs import RunFolder, Settings
+from tracegym.models.templates import template_in
 
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
 ADAPTER_CONFIG = "adapter_config.json"
+PROBE_FILE = "probe.json"
 
 Quantization = Literal["nf4", "fp4", "nf4-nested", "fp4-nested"]
 """bitsandbytes' kinds of 4-bit weights."""
@@ -97,10 +103,15 @@ class Base:
         shown = progress(files, desc=f"hashing {folder.name}", unit=" files", delay=2, leave=False)
         return _json_sha256({path.name: _file_sha256(path.resolve(), path.stat().st_ctime_ns) for path in shown})
 
+    def made_of(self) -> MadeOf:
+        """A folder's own chat template. A Hub model's is that of its commit."""
+        template = template_in(Path(self.name)) if self.name else None
+        return {f"the chat template of {Path(self.name).name}": one_hash(template)} if template else {}
+
     def check_unchanged_since(self, run: RunFolder) -> None:
         """A folder, unlike a commit, can come to hold other weights. Runs of 0.1.0 did not record theirs."""
         recorded = run.info().get("base_sha256")
-        if recorded and self.sha256 not in (None, recorded):
+        if (recorded and self.sha256 not in (None, recorded)) or conflicts(run.made_of(), self.made_of()):
             raise UserError(
                 f"the model in {self.name} has changed since {run.path} was trained on it; put the earlier files back"
             )
@@ -144,6 +155,27 @@ class TrainedWeights(ABC):
 
     def files(self) -> list[Path]:
         return sorted(path for pattern in self.patterns for path in self.path.glob(pattern) if path.is_file())
+
+    def copy_to(self, final: Path) -> None:
+        """A folder of their own, which appears whole."""
+        staged = final.with_name(f".{final.name}.{os.getpid()}")
+        with writing(final):
+            shutil.rmtree(staged, ignore_errors=True)
+            staged.mkdir()
+            for file in (*self.files(), *self.path.glob(PROBE_FILE)):
+                shutil.copyfile(file, staged / file.name)
+            publish(staged, final)
+
+    def keep_in(self, final: Path) -> None:
+        """Weights that are there already stay, since another run may stand on them."""
+        if not final.exists():
+            self.copy_to(final)
+
+    def found_again(self) -> Self:
+        """Their run may have been trained further since they were hashed."""
+        if path := find_by_hash(self.path, self.sha256):
+            return self if path == self.path else replace(self, path=path)
+        raise UserError(f"the weights in {self.path} have been changed or removed since this command began")
 
     def tensor_files(self) -> list[Path]:
         return [path for path in self.files() if path.suffix == ".safetensors"]
@@ -189,12 +221,12 @@ class Adapter(TrainedWeights):
                 raise UserError(f"the adapter saved in {self.path} lacks {key}, or has it in the wrong shape")
 
     @cached_property
-    def tensor_names(self) -> list[str]:
+    def shapes(self) -> Shapes:
         from safetensors import SafetensorError, safe_open
 
         try:
             with safe_open(self.path / ADAPTER_WEIGHTS, "np") as tensors:
-                return list(tensors.keys())
+                return {name: tensors.get_slice(name).get_shape() for name in tensors.keys()}  # noqa: SIM118
         except SafetensorError as error:
             raise UserError(f"the adapter in {self.path} is damaged: {error}") from None
 
@@ -225,6 +257,24 @@ class FullWeights(TrainedWeights):
         """transformers may save tensors under other names, or in other groups, so only their sizes are compared."""
         if sum(map(math.prod, saved.values())) < sum(map(math.prod, live.values())):
             raise UserError(f"the model saved in {self.path} lacks some of its weights")
+
+
+def find_by_hash(folder: Path, sha256: str) -> Path | None:
+    """Weights that were in this folder. Their run keeps them, under their step, when it is trained further."""
+    run = RunFolder(folder.parent)
+    is_superseded = run.exists() and folder == run.adapter and not run.is_finished()
+    saved = list(reversed(run.saved_weights().values())) if run.exists() else []
+    for place in [*saved, folder] if is_superseded else [folder, *saved]:
+        with suppress(UserError, OSError):
+            if TrainedWeights.at(place).sha256 == sha256:
+                return place
+    return None
+
+
+def keep_final_weights(run: RunFolder) -> None:
+    """Before a run is trained further, or replaced by a copy that was. Another run may have begun from them."""
+    if run.exists() and run.adapter.is_dir() and "finished_steps" in run.info():
+        TrainedWeights.at(run.adapter).keep_in(run.kept_weights(run.info()["finished_steps"]))
 
 
 def quantization_in(settings: Settings) -> Quantization | None:

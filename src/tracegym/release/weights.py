@@ -18,9 +18,9 @@ from tracegym.models.loading import (
     load_weights,
     model_class,
 )
-from tracegym.models.probe import PROBE_FILE, Probe, check_adapter, log_probs
+from tracegym.models.probe import Probe, check_adapter, log_probs
 from tracegym.models.templates import is_plain
-from tracegym.models.weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, Adapter, Base, TrainedWeights, Weights
+from tracegym.models.weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, PROBE_FILE, Adapter, Base, TrainedWeights, Weights
 from tracegym.release.records import ReleaseCheck
 from tracegym.release.source import Source
 from tracegym.release.usage import Loading

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tracegym.core.errors import UserError, located
+from tracegym.core.errors import UserError, located, warn
+from tracegym.core.made_of import conflicts
 from tracegym.core.options import build
 from tracegym.core.runs import RunFolder, Settings
 from tracegym.eval.benchmarks.registry import load_columns, read_benchmarks
@@ -67,10 +68,20 @@ def check_cells(sweep: Sweep, state: State, processes: int) -> list[CheckedCell]
             elif rewards_proofs:  # Arms are compared, so all must train on the same problems.
                 values = with_sampler(values, "deep")
             config = load_config(values, processes)
-            RunFolder(folder).check(config.run_settings())
+            _check_folder(RunFolder(folder), config)
         checked.append(CheckedCell(cell.name, cell.labels, values, config))
     _refuse_twins([cell for cell in checked if cell.config.unused])
     return checked
+
+
+def _check_folder(run: RunFolder, config: Config) -> None:
+    """A task's code also grades it. So after an edit, a run that is done stays as it is, and is evaluated again."""
+    made_of = config.made_of()
+    is_done = run.is_finished() and (run.info()["finished_steps"] == config.grpo["max_steps"] or run.failure())
+    if is_done and (edited := [name for name in conflicts(run.made_of(), made_of) if name.startswith("the task code")]):
+        warn(f"{run.path.name} was trained before {edited[0]} was changed; to train it again, remove {run.path}")
+        made_of = {name: sha256 for name, sha256 in made_of.items() if name not in edited}
+    run.check(config.run_settings(), made_of)
 
 
 def _is_for_proofs(cell: Cell) -> bool:

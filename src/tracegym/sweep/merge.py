@@ -8,9 +8,11 @@ from tracegym.core.configs import read_config
 from tracegym.core.errors import UserError, located, say
 from tracegym.core.files import publish, whole_file, writing
 from tracegym.core.locks import locked
+from tracegym.core.made_of import conflicts
 from tracegym.core.runs import RunFolder, Settings, differences
 from tracegym.eval.results.paths import checkpoints_folder, responses_file, summary_file
 from tracegym.eval.results.store import read_provenance
+from tracegym.models.weights import keep_final_weights
 from tracegym.sweep.state import LOCK, STAGES, State, Unit
 from tracegym.train.proof_defaults import without_proof_defaults
 
@@ -25,12 +27,13 @@ def merge(state: State, parts: Sequence[State]) -> None:
 
 def _merge_part(state: State, part: State) -> None:
     _check_same_sweep(state, part)
+    _check_made_of_the_same(state, part)
     runs = [unit for unit in part.units if unit.trains and _is_further(part.run(unit), state.run(unit))]
     runs.sort(key=lambda unit: STAGES.index(unit.stage))
     for unit in runs:
         _check_warm_start(state, part, unit)
     for unit in runs:
-        _copy_folder(part.run(unit).path, state.run(unit).path)
+        _copy_run(part.run(unit), state.run(unit))
     results = _wanted_results(state, part)
     for unit in results:
         _copy_results(part.results(unit), state.results(unit))
@@ -54,6 +57,16 @@ def _check_same_sweep(state: State, part: State) -> None:
     for column, items in part.items.items():
         if state.items.get(column, items) != items:
             raise UserError(f"it has other items of {column} than {state.out} has")
+
+
+def _check_made_of_the_same(state: State, part: State) -> None:
+    """Each of the part's runs against each of ours, since cells that share a reward's name must share its code."""
+    ours = {unit.name: state.run(unit).made_of() for unit in state.units if unit.trains}
+    for unit in (unit for unit in part.units if unit.trains):
+        theirs = part.run(unit).made_of()
+        for name, made_of in ours.items():
+            if changed := conflicts(theirs, made_of):
+                raise UserError(f"its {unit.name} and {name} of {state.out} differ in {' and '.join(changed)}")
 
 
 def _check_same_training(state: State, part: State, unit: Unit) -> None:
@@ -125,13 +138,31 @@ def _copy_results(theirs: Path, ours: Path) -> None:
     _copy_file(summary_file(theirs), summary_file(ours))
 
 
+def _copy_run(theirs: RunFolder, ours: RunFolder) -> None:
+    """The weights that ours had saved are kept, but apart if they are of another training."""
+    keep_final_weights(ours)
+    saved = [
+        each
+        for step in ours.saved_weights()
+        for each in (ours.checkpoint(step), ours.kept_weights(step))
+        if each.exists()
+    ]
+    if saved and ours.info()["id"] != theirs.info()["id"]:
+        aside = ours.path / f"replaced-{ours.info()['id']}"
+        with writing(aside):
+            aside.mkdir(exist_ok=True)
+            for folder in saved:
+                folder.rename(aside / folder.name)
+    _copy_folder(theirs.path, ours.path)
+
+
 def _copy_folder(theirs: Path, ours: Path) -> None:
     """Files that only ours has stay, since they may be the user's own."""
     staged = ours.with_name(f".{ours.name}.merging")
     with writing(ours):
         shutil.rmtree(staged, ignore_errors=True)
         if ours.exists():
-            shutil.copytree(ours, staged, ignore=shutil.ignore_patterns("checkpoint-*", "weights-*"))
+            shutil.copytree(ours, staged, symlinks=True)
         shutil.copytree(theirs, staged, dirs_exist_ok=True)
         publish(staged, ours)
 

@@ -134,7 +134,11 @@ class State:
         """Whether the results answer the sweep's present request, for the run's present adapter."""
         results = self.results(unit)
         summary = read_summary(results) if results.is_file() else None
-        if not summary or summary["request"] != unit.goal:
+        if (
+            not summary
+            or summary["request"] != unit.goal
+            or not any(each["n"] for each in summary["benchmarks"].values())
+        ):
             return False
         if unit.stage != "base" and not unit.is_of_a_start and not _is_of_present_adapter(summary, self.run(unit)):
             return False

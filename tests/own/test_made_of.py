@@ -70,7 +70,7 @@ def test_after_a_task_is_edited_a_run_does_not_resume_and_a_new_seed_has_a_row_o
     for seed in (0, 1):
         run(f"seed{seed}", tasks=[SUMS], seed=seed).ok()
     to_products()
-    run("seed0", tasks=[SUMS], max_steps=2).refused("the task code in own_sums has changed")
+    run("seed0", tasks=[SUMS], seed=0, max_steps=2).refused("the task code in own_sums has changed")
     run("seed2", tasks=[SUMS], seed=2).ok()
     cli("eval", "seed0", "seed1", "seed2", "--benchmarks", json.dumps(EASY), "--out", "results", *QUICK).ok()
     rows = csv.DictReader(Path("results/reports/transfer.csv").read_text().splitlines())
@@ -104,16 +104,10 @@ def test_after_its_checker_is_edited_a_sweep_grades_again(cli, tiny_model):
     cli(*sweep).ok()
     [results] = Path("out").glob("results/*/seed0.jsonl")
     shutil.copy(results, "before.jsonl")
-    edit(
-        "own_sums.py",
-        "    def data(self):",
-        "    def read_answer(self, text):\n        return self.answer\n\n    def data(self):",
-    )
+    edit("own_sums.py", "self.totals[-1], len(digits)", "self.totals[0], len(digits)")
     assert "seed0 was trained before the task code in own_sums was changed" in cli(*sweep).ok().err
-    assert [any(row["correct"] for row in read_lines(file)) for file in (Path("before.jsonl"), results)] == [
-        False,
-        True,
-    ]
+    assert all(row["target"] == str(row["problem"]["digits"][0]) for row in read_lines(results))
+    assert any(row["target"] != str(row["problem"]["digits"][0]) for row in read_lines(Path("before.jsonl")))
     cli("transfer", "--base", results.with_name("base.jsonl"), "before.jsonl", "--out", "report").refused(
         "different code"
     )

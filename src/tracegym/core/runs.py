@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import Any, NamedTuple, NotRequired, TypedDict, Unpack
 
 from tracegym.core.errors import UserError, brief
 from tracegym.core.files import (
@@ -74,7 +74,6 @@ class Failure(TypedDict):
 class RunNotes(TypedDict, total=False):
     """What a run learns of itself as it goes."""
 
-    made_of: MadeOf
     base_model: str
     base_revision: str | None
     base_sha256: str | None
@@ -102,6 +101,7 @@ class RunInfo(RunNotes):
     id: str
     settings: Settings
     starts: list[Start]
+    made_of: NotRequired[MadeOf]
 
 
 def versions() -> dict[str, str]:

@@ -223,7 +223,12 @@ class RunFolder:
                 info = self.info()
             else:
                 info = RunInfo(
-                    format_version=RUN_FORMAT, id=uuid.uuid4().hex[:12], settings={}, starts=[], **first_notes
+                    format_version=RUN_FORMAT,
+                    id=uuid.uuid4().hex[:12],
+                    settings={},
+                    starts=[],
+                    made_of={},
+                    **first_notes,
                 )
             info["settings"] = dict(settings)
             if made_of and not self.is_finished():

@@ -162,24 +162,14 @@ class _Exam:
     items: Sequence[Item]
     config: EvalConfig
 
-    @property
-    def max_tokens(self) -> int:
-        return self.benchmark.max_tokens or self.config.max_tokens
-
     def _questions(self) -> list[tuple[Item, int]]:
         """Each item with the number of each of its samples."""
         return [(item, sample) for item in self.items for sample in range(self.config.samples)]
 
     def requests(self) -> Iterator[Request]:
         for item, sample in self._questions():
-            yield Request(
-                prompt=item.prompt,
-                max_tokens=self.max_tokens,
-                temperature=self.config.temperature,
-                top_p=self.config.top_p,
-                seed=digest(self.config.seed, item.id, item.prompt, sample) >> (_DIGEST_BITS - _SEED_BITS),
-                family=item.preamble or self.name,
-            )
+            seed = digest(self.config.seed, item.id, item.prompt, sample) >> (_DIGEST_BITS - _SEED_BITS)
+            yield self.config.request(item.prompt, seed, self.benchmark.max_tokens, item.preamble or self.name)
 
     def grade(
         self, replies: Iterator[Completion], identity: EngineIdentity, stored: Path, trained_on: Set[str]
@@ -217,7 +207,8 @@ class _Exam:
         settings: Settings = {
             name: value for name, value in identity.items() if value and name not in PROVENANCE_FIELDS
         }
-        settings |= {"max_tokens": self.max_tokens, "temperature": config.temperature}
+        request = next(self.requests())
+        settings |= {"max_tokens": request.max_tokens, "temperature": config.temperature, **request.further_settings()}
         if config.temperature != 0:
             settings |= {"top_p": config.top_p, "samples": config.samples, "seed": config.seed}
         return settings | self.benchmark.settings()

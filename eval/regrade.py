@@ -72,5 +72,5 @@ def _benchmarks_in(summary: Summary) -> dict[str, Benchmark]:
 def _regraded(benchmark: Benchmark, old: Result, reply: Completion) -> Result:
     new = {**old, "grader_version": GRADER_VERSION}
     if old["correct"] is not None and (item := benchmark.stored_item(old)):
-        new.update(benchmark.grade(item, reply))
+        new.update(benchmark.grade_with_thought(item, reply))
     return cast(Result, new)

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from tracegym.core.errors import UserError, brief, unknown, warn
 from tracegym.core.runs import Link, RunFolder, Settings, find_weights
-from tracegym.eval.config import EvalConfig
+from tracegym.eval.config import EvalConfig, usual_max_tokens
 from tracegym.eval.results.conditions import condition_of
 from tracegym.eval.results.paths import file_name
 from tracegym.eval.results.records import Origin
@@ -36,9 +36,8 @@ class Target:
 
 def prompt_config_of(settings: Settings) -> Settings:
     """The options of an evaluation that follow a run's settings."""
-    prompting = {
-        name: settings.get(name) or None for name in ("chat_template_kwargs", "chat_template", "system_prompt")
-    }
+    names = ("chat_template_kwargs", "chat_template", "system_prompt", "thinking_budget")
+    prompting = {name: settings.get(name) or None for name in names}
     return prompting | {"quantization": quantization_in(settings)}
 
 
@@ -166,6 +165,9 @@ def as_trained(config: EvalConfig, trained: Sequence[Target]) -> EvalConfig:
         if getattr(config, option) is None:
             values = [(each.name, each.prompt_config[option]) for each in trained if each.prompt_config]
             changes[option] = _agreed(option, values)
+    if config.max_tokens is None:
+        runs = [each.run.info()["settings"] for each in trained if each.run]
+        changes["max_tokens"] = usual_max_tokens(runs, changes.get("thinking_budget", config.thinking_budget))
     if model and config.model not in (None, model):
         warn(f"the adapters were trained on {model}, but are evaluated on {config.model}")
         changes.pop("chat_template_kwargs", None)  # They are for the other model's template.

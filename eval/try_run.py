@@ -11,10 +11,12 @@ from tracegym.core.errors import UserError, located, printable
 from tracegym.eval.benchmarks.benchmark import Benchmark, Item
 from tracegym.eval.benchmarks.registry import read_benchmarks
 from tracegym.eval.config import EvalConfig
-from tracegym.eval.engines.engine import NOT_SCORED, Completion, Request, open_engine
+from tracegym.eval.engines.engine import NOT_SCORED, Completion, open_engine
 from tracegym.eval.results.records import Result
 from tracegym.eval.targets import Target, as_trained, lineage
 from tracegym.generators.mixture import hardest_entry
+
+_MAX_TOKENS = 512
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,18 @@ def try_run(folder: Path, task: str | None, prompt: str | None, config: EvalConf
         yield _section("The answer", str(example.graded_by[1].target))
 
     models = {earlier[-1].name if earlier else config.name: trained.baseline, trained.name: trained.weights.trained}
-    request = Request(example.prompt, config.max_tokens, config.temperature, config.top_p, config.seed)
+    config = as_trained(replace(config, max_tokens=config.max_tokens or _enough_for(trained)), [trained])
+    request = config.request(example.prompt, config.seed)
     adapters = [adapter for adapter in models.values() if adapter]
-    with closing(open_engine(as_trained(config, [trained]), adapters)) as engine:
+    with closing(open_engine(config, adapters)) as engine:
         for name, adapter in models.items():
             [(_, reply)] = engine.generate([request], adapter)
             yield _section(f"{name}{_verdict(example, reply)}", reply.text)
+
+
+def _enough_for(trained: Target) -> int:
+    limit: int = trained.run.info()["settings"].get("max_completion_length", 0) if trained.run else 0
+    return max(limit, _MAX_TOKENS)
 
 
 def _own_task(trained: Target) -> dict[str, Any]:

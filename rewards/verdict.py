@@ -4,13 +4,18 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypedDict, get_args
 
 from tracegym.generators.task import BadStep, Check, GradedAnswer, Problem
+from tracegym.replies.prose import last_conclusion
 from tracegym.replies.registry import DEFAULT_FORMAT, reply_format
 from tracegym.replies.reply import Reply
+from tracegym.replies.thinking import end_of_thought
 from tracegym.rewards.loops import is_looping
 
 VERDICT_FORMAT = 1
 
-Category = Literal["true_reasoning", "spurious_guessing", "answer_misalignment", "complete_failure", "parse_fail"]
+Category = Literal[
+    "true_reasoning", "spurious_guessing", "answer_misalignment", "complete_failure", "parse_fail", "answer_only"
+]
+"""The paper's five, and one for a right reply that was asked for no steps and gave none."""
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 _CATEGORY_BY_CORRECT_AND_VALID: dict[tuple[bool, bool], Category] = {
     (True, True): "true_reasoning",
@@ -52,6 +57,8 @@ class VerdictRecord(TypedDict):
     rewards: dict[str, float]
     parsed: bool
     extracted: str | None
+    thought_answer: str | None
+    thought_correct: bool | None
     bad_step: BadStepRecord | None
     format_version: int
 
@@ -75,6 +82,15 @@ class Verdict:
     trace_credit: float
     plausible: bool = True
     """A problem like this one could have the answer."""
+    thought_answer: str | None = None
+    """The answer that the thinking ends on. It is measured, and no reward may look at it."""
+    thought_correct: bool | None = None
+    """None if the reply has no thinking."""
+
+    @property
+    def right_only_in_thought(self) -> bool:
+        """It thought of the right answer, and gave a wrong one."""
+        return bool(self.thought_correct) and self.answer is not None and not self.correct
 
     @property
     def rewards(self) -> dict[str, float]:
@@ -94,6 +110,8 @@ class Verdict:
             "rewards": self.rewards,
             "parsed": self.answer is not None,
             "extracted": self.answer,
+            "thought_answer": self.thought_answer,
+            "thought_correct": self.thought_correct,
             "bad_step": _bad_step_record(self.bad_step) if self.bad_step else None,
             "format_version": VERDICT_FORMAT,
         }
@@ -117,6 +135,19 @@ def verify(problem: Problem, response: str, *, finish_reason: str | None = None,
 
 def judge(problem: Problem, response: str, *, finish_reason: str | None = None, reply: str | None = None) -> Judgement:
     """As `verify`, and also gives the reply as it was parsed."""
+    judgement = _judge_outside_thinking(problem, response, finish_reason, reply)
+    if not (thought := end_of_thought(response)):
+        return judgement
+    answer, correct = problem._graded_answer(thought) or _conclusion(problem, thought)
+    return replace(judgement, verdict=replace(judgement.verdict, thought_answer=answer, thought_correct=correct))
+
+
+def _conclusion(problem: Problem, thought: str) -> GradedAnswer:
+    answer = last_conclusion(problem, thought)
+    return GradedAnswer(answer, answer == problem.answer)
+
+
+def _judge_outside_thinking(problem: Problem, response: str, finish_reason: str | None, reply: str | None) -> Judgement:
     if graded := problem._graded_answer(response):
         return Judgement(_graded(response, graded, finish_reason), Reply(graded.answer))
     asked = reply_format(reply or DEFAULT_FORMAT)
@@ -128,7 +159,10 @@ def judge(problem: Problem, response: str, *, finish_reason: str | None = None, 
         return Judgement(_unparsed(_structural_failure(response, cut_off)), parsed)
     # Where the format is not known, a reply is held to the one that it chose.
     wants_steps = asked.has_steps if reply else parsed.structured
-    return Judgement(_answered(problem, parsed, parsed.answer, wants_steps), parsed)
+    verdict = _answered(problem, parsed, parsed.answer, wants_steps)
+    if verdict.correct and not (asked.has_steps or parsed.steps):
+        verdict = replace(verdict, category="answer_only")
+    return Judgement(verdict, parsed)
 
 
 def judge_stopped(problem: Problem, so_far: Reply) -> Judgement:
@@ -154,7 +188,7 @@ def _graded(response: str, graded: GradedAnswer, finish_reason: str | None) -> V
         correct=correct,
         valid=False,
         proved=False,
-        category=_CATEGORY_BY_CORRECT_AND_VALID[correct, False],
+        category="answer_only" if correct else "complete_failure",
         failure=None if correct else "direct_inference_error",
         bad_step=None,
         committed=True,

@@ -36,6 +36,7 @@ from tracegym.train.rollouts.options import (
     read_hints,
     read_weights,
 )
+from tracegym.train.rollouts.sft_dataset import Target
 from tracegym.train.start_from import Start, refuse_trained_weights_as_model
 from tracegym.train.trl_adapter.options import TrlOptions, read_trl_config
 from tracegym.train.unused_keys import unused_in_sft, unused_without_an_adapter
@@ -51,6 +52,8 @@ COMPUTING_OPTIONS = ("bf16", "fp16", "tf32", "router_aux_loss_coef")
 # Keys that say where a run is kept or how far to take it today, and not what it is.
 _NOT_SETTINGS = ("output_dir", "dry_run", "warm_start_only", "failure_patience")
 _OF_THE_FIRST_WEIGHTS_AND_PROMPTS = ("start_from", "system_prompt", "chat_template", "chat_template_kwargs")
+_OF_SAMPLING = ("temperature", "top_p", "top_k", "min_p", "max_completion_length", "thinking_budget")
+_OF_SFT = ("sft_matches", "target")
 _SOURCE_DIGITS = 16
 
 
@@ -58,7 +61,7 @@ _SOURCE_DIGITS = 16
 class WarmStart:
     """Supervised steps before GRPO."""
 
-    target: Literal["proofs", "format"] = knob("proofs", "teach reference replies, or other problems' replies")
+    target: Target = knob("proofs", "teach reference replies, other problems' replies, or the model's own right ones")
     max_steps: int = knob(200, "optimiser steps", low=1)
     learning_rate: float = knob(1e-3, "the peak learning rate, which falls linearly to 0", low=0)
     per_device_train_batch_size: int = knob(16, "problems in each process's batch", low=1)
@@ -83,6 +86,8 @@ class OwnOptions:
         "grpo", "sft teaches the reference replies to the same problems, as a control"
     )
     sft_matches: Literal["problems", "replies"] = knob("problems", "what sft has as many of as GRPO would")
+    target: Literal["proofs", "own"] = knob("proofs", "sft teaches reference replies, or the model's own right ones")
+    thinking_budget: int | None = knob(None, "close a thought after so many tokens, and let the model answer", low=1)
     start_from: str | None = knob(None, "a run, a checkpoint or an adapter to go on from; it becomes the baseline")
     system_prompt: str | None = knob(None, "put before every prompt, in evaluation too")
     chat_template: str | None = knob(None, "a Jinja file, or plain; unset, the model's own, or plain if it has none")
@@ -203,7 +208,8 @@ class Config:
             uses.append("hints")
         if self.corrections != "none":
             uses.append("corrections")
-        if self.own.method == "sft" and any(task.reply != "answer" for each in self.ladders for task in each.levels):
+        has_steps = any(task.reply != "answer" for each in self.ladders for task in each.levels)
+        if self.own.method == "sft" and self.own.target == "proofs" and has_steps:
             uses.append("sft")
         return list(dict.fromkeys([*(self.start.used_proofs() if self.start else ()), *uses]))
 
@@ -255,6 +261,7 @@ class Config:
         own = _without(non_defaults(self.warm_start), "output_dir", "tasks")
         seed = own.pop("seed", self.grpo["seed"])
         inherited_keys = (*self.model, *_OF_THE_FIRST_WEIGHTS_AND_PROMPTS, *COMPUTING_OPTIONS)
+        inherited_keys += _OF_SAMPLING if own.get("target") == "own" else ()
         inherited = {name: value for name, value in self.settings.items() if name in inherited_keys}
         return (
             inherited
@@ -355,7 +362,7 @@ def _taught_levels(warm_start: WarmStart | None, start: Start | None, ladders: S
 
 
 def _unused_keys(values: Mapping[str, Any], own: OwnOptions) -> list[str]:
-    unused = unused_in_sft(values) if own.method == "sft" else [key for key in values if key == "sft_matches"]
+    unused = unused_in_sft(values) if own.method == "sft" else [key for key in values if key in _OF_SFT]
     with located("use_peft"):
         has_an_adapter = convert(values.get("use_peft", True), bool)
     return unused if has_an_adapter else unused + unused_without_an_adapter(values)

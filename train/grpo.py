@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
-from tracegym.core.errors import exit_status
+from tracegym.core.errors import end_at_once, exit_status, leaves_others_waiting
 from tracegym.core.flags import read_values
 from tracegym.core.options import describe_fields
 from tracegym.core.threads import keep_threads_from_spinning
@@ -34,7 +34,13 @@ def main(argv: Sequence[str]) -> int:
         print(f"{__doc__}\n{describe_fields(OwnOptions)}")
         return 0
     keep_threads_from_spinning()
-    return train(load_config(read_values(argv)))
+    config = load_config(read_values(argv))
+    try:
+        return train(config)
+    except Exception as error:
+        if leaves_others_waiting(error):
+            end_at_once(error)
+        raise
 
 
 def train(config: Config, *, vllm_later: bool = False) -> int:

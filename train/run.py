@@ -10,7 +10,7 @@ import torch.distributed
 from accelerate import Accelerator
 from transformers import TrainingArguments
 
-from tracegym.core.errors import UserError
+from tracegym.core.errors import Stopped, UserError, leaves_others_waiting
 from tracegym.core.files import write_json
 from tracegym.core.runs import IN_A_SWEEP, RunFolder, as_config
 from tracegym.core.tracking import mirror
@@ -22,17 +22,20 @@ from tracegym.train.checkpoints.collector_state import read_state
 from tracegym.train.checkpoints.damage import set_aside_damaged_checkpoints
 from tracegym.train.checkpoints.processes import claim, on_first_process
 from tracegym.train.checkpoints.resuming import train_to_adapter
-from tracegym.train.checkpoints.stopping import Stopped, StopRequests
+from tracegym.train.checkpoints.stopping import StopRequests
 from tracegym.train.config import Config, OwnOptions
 from tracegym.train.monitoring.health import Health
 from tracegym.train.monitoring.heldout import HeldOut
 from tracegym.train.monitoring.messages import log
 from tracegym.train.monitoring.monitor import Monitor
 from tracegym.train.origins import note_origins
+from tracegym.train.own_replies import own_replies
 from tracegym.train.preflight.doubts import doubts
-from tracegym.train.preflight.lengths import check_lengths
+from tracegym.train.preflight.lengths import check_lengths, with_room_for_vllm
 from tracegym.train.preflight.memory import describe_memory
+from tracegym.train.preflight.thinking import check_thinking
 from tracegym.train.rollouts.advantages import AdvantageOptions
+from tracegym.train.rollouts.budget import within_budget
 from tracegym.train.rollouts.collector import Collector
 from tracegym.train.rollouts.corrections import Corrections
 from tracegym.train.rollouts.curriculum import Curriculum
@@ -40,7 +43,7 @@ from tracegym.train.rollouts.hints import Hints
 from tracegym.train.rollouts.judging import Judge
 from tracegym.train.rollouts.ladders import table_columns
 from tracegym.train.rollouts.sampling import Sampler
-from tracegym.train.rollouts.sft_dataset import SftDataset
+from tracegym.train.rollouts.sft_dataset import Problems, SftDataset
 from tracegym.train.trl_adapter.loading import grpo_arguments, load_policy, weight_dtype
 from tracegym.train.trl_adapter.options import TrlOptions
 from tracegym.train.trl_adapter.supervised import arguments_in_place_of_grpo, supervised_trainer
@@ -65,7 +68,10 @@ def run(config: Config) -> int:
     config.check_folders()
     config = config.with_pinned_model()
     renderer = config.renderer()
+    check_thinking(config, renderer)
     longest_prompt = check_lengths(config, renderer)
+    config = with_room_for_vllm(config, longest_prompt)
+    args.vllm_max_model_length = config.grpo["vllm_max_model_length"]
     for doubt in doubts(config):
         log.warning("%s", doubt)
     if config.unused:
@@ -77,22 +83,33 @@ def run(config: Config) -> int:
 
     keep_freed_memory()
     try:
-        if config.own.warm_start_only:
-            with StopRequests().listening() as requests:
+        with _leaving_the_group(), StopRequests().listening() as requests:
+            if config.own.warm_start_only:
                 warm_start(config, renderer, requests)
-        else:
-            with claim(config.folder, config.run_settings(), config.made_of()), StopRequests().listening() as requests:
-                _train(config, args, renderer, requests)
+            else:
+                with claim(config.folder, config.run_settings(), config.made_of()):
+                    _train(config, args, renderer, requests)
     except Stopped as stop:
         return stop.status
-    finally:
-        if torch.distributed.is_initialized():  # Left to the interpreter's exit, the group can abort it.
-            torch.distributed.destroy_process_group()
     if config.own.warm_start_only or not (failure := config.folder.failure()):
         return 0
     if args.process_index == 0:
         log.error("The run has failed: it %s. To train it further, set failure_patience to 0.", failure)
     return 0 if IN_A_SWEEP in os.environ else FAILED
+
+
+@contextmanager
+def _leaving_the_group() -> Iterator[None]:
+    """Left to the interpreter's exit, the process group can abort it."""
+    is_in_step = True
+    try:
+        yield
+    except BaseException as error:
+        is_in_step = not leaves_others_waiting(error)
+        raise
+    finally:
+        if is_in_step and torch.distributed.is_initialized():
+            torch.distributed.destroy_process_group()
 
 
 def _train(config: Config, args: TrainingArguments, renderer: Renderer, requests: StopRequests) -> None:
@@ -144,13 +161,15 @@ def _train_by_sft(
     requests: StopRequests,
 ) -> None:
     per_step = config.examples_per_step()
-    dataset = SftDataset(
-        config.ladders, renderer, "proofs", _data_seed(config), first=0, curriculum=config.curriculum, per_step=per_step
-    )
+    problems = Problems(config.ladders, _data_seed(config), first=0, options=config.curriculum, per_step=per_step)
     count = per_step * grpo.max_steps
-    on_first_process(lambda: note_origins(config, config.folder, warm_folder, dataset.question_keys(count)))
+    on_first_process(lambda: note_origins(config, config.folder, warm_folder, problems.question_keys(count)))
+    own = own_replies(config, problems, count, start, config.folder, requests) if config.own.target == "own" else ()
+    dataset = SftDataset(problems, renderer, config.own.target, own)
     trainer = supervised_trainer(config, arguments_in_place_of_grpo(config), dataset, start, config.folder)
-    _watch(trainer, config, grpo, renderer, local_sampler(trainer, grpo, renderer.end_tokens))
+    sampler = local_sampler(trainer, grpo, renderer.end_tokens)
+    budget = config.own.thinking_budget
+    _watch(trainer, config, grpo, renderer, within_budget(sampler, renderer, budget, grpo.max_completion_length))
     train_to_adapter(trainer, trainer.checkpoints, requests)
 
 
@@ -170,7 +189,7 @@ def open_trainer(
             start_vllm = partial(start_vllm, revision=start.base.revision if is_the_base else None)
         collect = partial(build_collector, config, args, renderer)
         options = {"shared_prompt": config.own.shared_prompt, "reference": reference, "start_vllm": start_vllm}
-        yield RolloutTrainer(model, args, renderer, collect, **options)
+        yield RolloutTrainer(model, args, renderer, collect, config.own.thinking_budget, **options)
 
 
 def build_collector(config: Config, args: TrainingArguments, renderer: Renderer, sampler: Sampler) -> Collector:

@@ -12,7 +12,7 @@ from tracegym.models.weights import ADAPTER_CONFIG, TrainedWeights, find_by_hash
 
 _OF_THE_MODEL = (
     "model_name_or_path", "trust_remote_code", "use_peft", "load_in_4bit", "bnb_4bit_quant_type",
-    "use_bnb_nested_quant", "chat_template", "chat_template_kwargs", "system_prompt",
+    "use_bnb_nested_quant", "chat_template", "chat_template_kwargs", "system_prompt", "thinking_budget",
 )  # fmt: skip
 _OUR_NAME_FOR = {"r": "lora_r", **{name: name for name in ("lora_alpha", "lora_dropout", "use_dora", "use_rslora")}}
 
@@ -62,7 +62,7 @@ class Start:
         if not self.run:
             return []
         settings = self.run.info()["settings"]
-        taught = settings["tasks"] if settings.get("method") == "sft" else []
+        taught = settings["tasks"] if settings.get("method") == "sft" and settings.get("target") != "own" else []
         warm_start = settings.get("warm_start")
         if warm_start is not None and warm_start.get("target", "proofs") == "proofs":
             taught = taught + warm_start.get("tasks", settings["tasks"])

@@ -18,6 +18,7 @@ from tracegym.eval.graders.registry import grade
 from tracegym.eval.results.records import Result
 from tracegym.generators.keys import problem_key, question_key
 from tracegym.generators.registry import BUILT_IN
+from tracegym.replies.thinking import end_of_thought
 from tracegym.rewards.functions import cached_problem
 
 DEFAULT_COUNT = 200
@@ -112,7 +113,15 @@ class Benchmark(ABC):
 
     def grade_all(self, replies: Sequence[tuple[Item, Completion]], stored: Path) -> list[Grade]:
         """A benchmark that needs a judge asks it for all replies at once, and keeps its answers beside `stored`."""
-        return [self.grade(item, reply) for item, reply in replies]
+        return [self.grade_with_thought(item, reply) for item, reply in replies]
+
+    def grade_with_thought(self, item: Item, reply: Completion) -> Grade:
+        """The end of any thinking is read too, as if it were a reply."""
+        grade = self.grade(item, reply)
+        if "thought_correct" not in grade and (thought := end_of_thought(reply.text)):
+            in_thought = self.grade_text(item, thought)
+            grade["thought_answer"], grade["thought_correct"] = in_thought["extracted"], in_thought["correct"]
+        return grade
 
     def stored_item(self, result: Result) -> Item | None:
         """As much of a result's item as `grade` needs, or None if its reply cannot be graded again by rule."""

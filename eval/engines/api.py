@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from queue import SimpleQueue
+from typing import cast
 
 from tracegym.core.chat import conversation
 from tracegym.core.errors import UserError
@@ -126,7 +127,9 @@ class ApiEngine(Engine):
             chat["seed"] = request.seed
         if self.options.chat_template_kwargs:
             chat["chat_template_kwargs"] = self.options.chat_template_kwargs
-        return chat
+        further = request.further_settings()
+        extra_body = further.pop("extra_body", {})
+        return cast(ChatRequest, {**chat, **further, **extra_body})
 
 
 def _finish_reason(reply: ChatReply) -> str:

@@ -41,6 +41,18 @@ class Request:
     seed: int = 0
     family: str = ""
     """Requests of one family are expected to begin alike."""
+    top_k: int | None = None
+    min_p: float | None = None
+    presence_penalty: float = 0.0
+    thinking_budget: int | None = None
+    """A thought that is still open after so many tokens is closed for the model."""
+    extra_body: dict[str, Any] | None = None
+
+    def further_settings(self) -> dict[str, Any]:
+        """Those of the last five that are set, and that can change this reply."""
+        filters = ("top_k", "min_p") if self.temperature != 0 else ()
+        names = (*filters, "presence_penalty", "thinking_budget", "extra_body")
+        return {name: getattr(self, name) for name in names if getattr(self, name)}
 
 
 @dataclass(frozen=True)

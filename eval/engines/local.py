@@ -3,6 +3,7 @@
 import hashlib
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
@@ -94,9 +95,42 @@ class LocalEngine(Engine):
                 fitting[position] = prompt
             else:
                 yield position, Completion("", TOO_LONG)
-        if fitting:
-            for position, reply in self.sample(requests, fitting, trained):
+        self.expect(requests)
+        # A reply that reaches its budget is stored only once it is whole, so few may wait for that.
+        has_budgets = any(request.thinking_budget for request in requests)
+        waiting = list(fitting.items())
+        size = self.replies_at_once() if has_budgets else max(len(waiting), 1)
+        for start in range(0, len(waiting), size):
+            for position, reply in self._within_budgets(requests, dict(waiting[start : start + size]), trained):
                 yield position, self.completion(self.renderer.up_to_end(reply))
+
+    def replies_at_once(self) -> int:
+        return self.options.batch_size
+
+    def is_done(self, request: Request, reply: Sequence[int]) -> bool:
+        """Whether sampling should stop here, at the reply's end or at its thinking budget."""
+        is_at_the_budget = len(reply) == request.thinking_budget and bool(self.renderer.end_of_thinking(reply))
+        return is_at_the_budget or len(reply) == request.max_tokens or self.renderer.ended(reply)
+
+    def _within_budgets(
+        self, requests: Sequence[Request], prompts: Mapping[int, list[int]], trained: TrainedWeights | None
+    ) -> Iterator[tuple[int, list[int]]]:
+        """A thought that is open at its budget is closed, and the model goes on from there."""
+        closed = {}
+        answers = list(requests)
+        for position, reply in self.sample(requests, prompts, trained):
+            request = requests[position]
+            closing = self.renderer.end_of_thinking(reply) if len(reply) == request.thinking_budget else []
+            room = request.max_tokens - len(reply) - len(closing)
+            if closing and room > 0:
+                closed[position] = reply + closing
+                answers[position] = replace(request, max_tokens=room, thinking_budget=None, seed=request.seed ^ 1)
+            else:
+                yield position, reply
+        if closed:
+            thoughts = {position: prompts[position] + reply for position, reply in closed.items()}
+            for position, answer in self.sample(answers, thoughts, trained):
+                yield position, closed[position] + answer
 
     def completion(self, reply: Sequence[int]) -> Completion:
         finish_reason = "stop" if self.renderer.ended(reply) else "length"

@@ -37,7 +37,8 @@ class _Row(NamedTuple):
 
     @property
     def decoding(self) -> Decoding:
-        return Decoding(self.request.temperature or 0, self.request.top_p)
+        request = self.request
+        return Decoding(request.temperature or 0, request.top_p, request.top_k, request.min_p, request.presence_penalty)
 
 
 class TransformersEngine(LocalEngine):
@@ -67,7 +68,7 @@ class TransformersEngine(LocalEngine):
             return [rngs[number].random() for number in numbers]
 
         def is_done(number: int, reply: list[int]) -> bool:
-            return self.renderer.ended(reply) or len(reply) == rows[number].request.max_tokens
+            return self.is_done(rows[number].request, reply)
 
         for number, reply in decode(decoder, rows[0].decoding, uniforms, is_done):
             yield rows[number].position, reply

@@ -1,15 +1,15 @@
 """Replies from vLLM. One load serves the base model and every adapter, and a whole model has a load of its own."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
 from tracegym.core.errors import UserError
 from tracegym.eval.engines.engine import PROBE, EngineMetadata, EngineOptions, Request
 from tracegym.eval.engines.local import LocalEngine
 from tracegym.models.hardware import best_dtype, device_type, is_gpu_without_bfloat16
-from tracegym.models.weights import Adapter, TrainedWeights, Weights
+from tracegym.models.weights import TrainedWeights, Weights
 
 if TYPE_CHECKING:
     from vllm import LLM, SamplingParams
@@ -22,6 +22,7 @@ _ONLY_RESOURCES = (
     "distributed_executor_backend", "pipeline_parallel_size", "max_loras", "max_lora_rank", "download_dir",
     "disable_log_stats", "hf_token",
 )  # fmt: skip
+_REPLIES_AT_ONCE = 1024
 
 
 class VllmEngine(LocalEngine):
@@ -53,7 +54,10 @@ class VllmEngine(LocalEngine):
         requests = [*requests, Request(PROBE, max_tokens=1)]
         prompts = self.renderer.prompts([request.prompt for request in requests])
         lengths = [len(prompt) + request.max_tokens for prompt, request in zip(prompts, requests, strict=True)]
-        longest = max(filter(self.fits, lengths), default=0)
+        self._make_room(filter(self.fits, lengths))
+
+    def _make_room(self, lengths: Iterable[int]) -> None:
+        longest = max(lengths, default=0)
         if longest > self._longest:
             self.close()
             self._longest = longest
@@ -61,17 +65,21 @@ class VllmEngine(LocalEngine):
     def sample(
         self, requests: Sequence[Request], prompts: Mapping[int, list[int]], trained: TrainedWeights | None
     ) -> Iterator[tuple[int, list[int]]]:
-        """The engine is stepped here, since its `generate` gives nothing back until every reply is done."""
-        self.expect(requests)
+        from tracegym.models.vllm_host import generate
+
+        self._make_room(len(prompt) + requests[position].max_tokens for position, prompt in prompts.items())
         self._make_ready_for(trained)
-        engine = self._llm.llm_engine
-        for position, prompt in prompts.items():
-            sampling = self._sampling(requests[position])
-            engine.add_request(str(position), {"prompt_token_ids": prompt}, sampling, lora_request=self._lora(trained))
-        while engine.has_unfinished_requests():
-            for output in engine.step():
-                if output.finished and output.outputs[0].finish_reason in ("stop", "length"):
-                    yield int(output.request_id), list(output.outputs[0].token_ids)
+        positions = list(prompts)
+        asked = [(prompts[position], self._sampling(requests[position])) for position in positions]
+
+        def may_stop(number: int, reply: list[int]) -> bool:
+            return self.is_done(requests[positions[number]], reply)
+
+        for number, output in generate(self._llm, asked, self._lora(trained), may_stop):
+            yield positions[number], list(output.outputs[0].token_ids)
+
+    def replies_at_once(self) -> int:
+        return _REPLIES_AT_ONCE
 
     def log_probs(self, prompt: str, trained: TrainedWeights | None) -> list[float]:
         from vllm import SamplingParams
@@ -97,7 +105,7 @@ class VllmEngine(LocalEngine):
 
     @cached_property
     def _llm(self) -> "LLM":
-        from tracegym.models.vllm_host import hosting_vllm
+        from tracegym.models.vllm_host import hosting_vllm, rank_that_holds
 
         arguments = {
             **self._loaded.source,
@@ -108,23 +116,25 @@ class VllmEngine(LocalEngine):
             "generation_config": "vllm",  # Not the model's own sampling defaults, which the other engine ignores too.
         }
         if self.adapters and self._loaded == self.base:
-            arguments.update(enable_lora=True, max_lora_rank=_rank_that_holds(self.adapters))
+            arguments.update(enable_lora=True, max_lora_rank=rank_that_holds(max(each.rank for each in self.adapters)))
         arguments.update(self.options.vllm_options or {})
         start = self._running.enter_context(hosting_vllm(self.architecture))
         return start(model=self._loaded.name, **arguments)
 
     def _sampling(self, request: Request) -> "SamplingParams":
-        from vllm.sampling_params import RequestOutputKind, SamplingParams
+        from vllm import SamplingParams
 
         return SamplingParams(
             max_tokens=request.max_tokens,
             temperature=request.temperature or 0,
             top_p=request.top_p,
+            top_k=request.top_k or 0,
+            min_p=request.min_p or 0.0,
+            presence_penalty=request.presence_penalty,
             seed=request.seed,
             stop_token_ids=sorted(self.renderer.end_tokens),
             stop=self.renderer.stop_text,
             detokenize=self.renderer.stop_text is not None,
-            output_kind=RequestOutputKind.FINAL_ONLY,
         )
 
     def _lora(self, trained: TrainedWeights | None) -> "LoRARequest | None":
@@ -137,11 +147,3 @@ class VllmEngine(LocalEngine):
         name = adapter.key
         number = self.adapters.index(adapter) + 1
         return LoRARequest(name, number, str(adapter.path.resolve()))
-
-
-def _rank_that_holds(adapters: Sequence[Adapter]) -> int:
-    """vLLM takes only certain ranks as its limit. If none is high enough, it is left to say so."""
-    from vllm.config.lora import MaxLoRARanks
-
-    needed = max(adapter.rank for adapter in adapters)
-    return next((rank for rank in get_args(MaxLoRARanks) if rank >= needed), needed)

@@ -18,6 +18,8 @@ class Grade(TypedDict):
     extracted: str | None
     official: NotRequired[bool]
     """The verdict of the benchmark's own rule, if it has one."""
+    thought_answer: NotRequired[str | None]
+    thought_correct: NotRequired[bool | None]
 
 
 def unscored() -> Grade:

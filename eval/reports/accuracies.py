@@ -22,6 +22,8 @@ def _describe_scores(scores: Scores) -> list[str]:
         remarks.append(f"proved {scores['proved']:.3f}")
     if scores.get("table_free_policy"):
         remarks.append(f"table-free {scores['table_free_proved']:.3f}")
+    if "right_only_in_thought" in scores:
+        remarks.append(f"right in thought, wrong in answer {scores['right_only_in_thought']:.3f}")
     if scores.get("distinct", scores["n"]) < scores["n"]:
         remarks.append(f"{scores['distinct']} distinct prompts")
     if "trained_on" in scores:

@@ -49,8 +49,9 @@ def write_report(out: Path, analyses: Analyses) -> list[Path]:
 
 
 def describe_report(analyses: Analyses) -> str:
+    in_thought = ["right_only_in_thought"] * any(row["right_only_in_thought"] for row in analyses.summary)
     tables = [
-        _table("Overall", analyses.summary, _OVERALL),
+        _table("Overall", analyses.summary, [*_OVERALL, *in_thought]),
         _guessing_table(analyses.by_level),
         _table("Logical failures", analyses.failure_modes, ["logical_failures", *LOGICAL]),
         _table("Structural failures", analyses.failure_modes, ["structural_failures", *STRUCTURAL]),

@@ -19,7 +19,7 @@ _Rows = Sequence[LevelRow | HopsRow]
 _CURVES = ("true_reasoning", "proved", "accuracy")
 _LEGEND_COLUMNS = 3
 _MOST_TICKS = 8
-_CATEGORY_COLOURS = ("#009E73", "#E69F00", "#56B4E9", "#D55E00", "#999999")
+_CATEGORY_COLOURS = ("#009E73", "#E69F00", "#56B4E9", "#D55E00", "#999999", "#CC79A7")
 _PANELS_ACROSS = 4
 
 

@@ -44,7 +44,9 @@ def _key(responder: str, request: Request) -> str:
     parts: list[object] = [responder, request.prompt, request.max_tokens]
     if request.temperature != 0:
         parts += [request.temperature, request.top_p, request.seed]
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:_KEY_DIGITS]
+    if further := request.further_settings():
+        parts.append(further)
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:_KEY_DIGITS]
 
 
 class OlderKeys:

@@ -1,11 +1,13 @@
-"""What a result can be scored on. All but accuracy need the verifier's verdict, so they are for our tasks alone."""
+"""What a result can be scored on. Proofs and categories need the verifier's verdict, so only our tasks have them."""
 
 from tracegym.core.errors import UserError, unknown
 from tracegym.core.tables import read_mark
 from tracegym.eval.results.records import Result
 from tracegym.rewards.verdict import CATEGORIES
 
-METRICS = ("accuracy", "proved", "right_but_unproved", *CATEGORIES)
+OF_THOUGHTS = ("thought_accuracy", "right_only_in_thought")
+"""A reply that has no thinking counts as not right in thought."""
+METRICS = ("accuracy", "proved", "right_but_unproved", *OF_THOUGHTS, *CATEGORIES)
 
 
 def has_metric(metric: str, row: Result) -> bool:
@@ -13,7 +15,7 @@ def has_metric(metric: str, row: Result) -> bool:
 
 
 def _field_of(metric: str) -> str:
-    if metric == "accuracy":
+    if metric == "accuracy" or metric in OF_THOUGHTS:
         return "correct"
     return "category" if metric in CATEGORIES else "proved"
 
@@ -25,6 +27,10 @@ def mark(metric: str, row: Result) -> float:
         raise UserError(f"it has no verdict that gives {metric}")
     if metric == "accuracy":
         return float(correct)
+    if metric in OF_THOUGHTS:
+        in_thought = read_mark(row.get("thought_correct")) or 0.0
+        gave_a_wrong_answer = (1 - correct) * (read_mark(row.get("parsed")) or 0.0)
+        return in_thought if metric == "thought_accuracy" else in_thought * gave_a_wrong_answer
     if metric in CATEGORIES:
         return float(_category(row) == metric)
     proved = read_mark(row["proved"]) or 0.0

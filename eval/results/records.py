@@ -84,6 +84,9 @@ class Result(TypedDict, total=False):
     """Why a request failed or was refused."""
     parsed: bool | None
     extracted: str | None
+    thought_answer: str | None
+    thought_correct: bool | None
+    """For a reply that has thinking: whether that ends on the right answer."""
     official: bool
     """The verdict of the benchmark's own rule, if it has one."""
     kl: float
@@ -137,6 +140,9 @@ class Scores(TypedDict):
     """How many of the items the model met in training, if it met any."""
     official: NotRequired[float]
     """The accuracy by the benchmark's own rule, if it has one."""
+    thought_accuracy: NotRequired[float]
+    right_only_in_thought: NotRequired[float]
+    """The share of replies that are right in thought and wrong in answer. Both are given if any reply has thinking."""
     proved: NotRequired[float]
     """Given for our own tasks, if the prompt asks for steps. So are the next two."""
     table_free_proved: NotRequired[float | None]

@@ -152,6 +152,8 @@ def _rates(items: Sequence[_Item]) -> Rates:
         answer_misalignment=share("answer_misalignment").mean,
         complete_failure=share("complete_failure").mean,
         parse_fail=share("parse_fail").mean,
+        answer_only=share("answer_only").mean,
+        right_only_in_thought=share("right_only_in_thought").mean,
         truncation_rate=scores.truncation_rate,
     )
 

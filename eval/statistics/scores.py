@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from tracegym.core.tables import read_mark
-from tracegym.eval.results.metrics import has_metric, mark
+from tracegym.eval.results.metrics import OF_THOUGHTS, has_metric, mark
 from tracegym.eval.results.records import Result, Scores
 from tracegym.eval.results.store import Column
 from tracegym.eval.statistics.draws import Draws, find_draws
@@ -90,13 +90,19 @@ def summarise(column: Column) -> Scores:
     )
     if seen := sum(bool(read_mark(rows[0].get("trained_on"))) for rows in column.replies.values()):
         summary["trained_on"] = seen
-    return cast(Scores, {**summary, **_pass_rates(scores), **_official(scores), **_proofs(column)})
+    return cast(Scores, {**summary, **_pass_rates(scores), **_official(scores), **_thoughts(column), **_proofs(column)})
 
 
 def _official(scores: ItemScores) -> dict[str, float]:
     marks = scores.per_item([read_mark(row.get("official")) for row in scores.column.rows])
     known = marks[~np.isnan(marks) & ~np.isnan(scores.values)]
     return {"official": float(known.mean())} if known.size else {}
+
+
+def _thoughts(column: Column) -> dict[str, float]:
+    if all(read_mark(row.get("thought_correct")) is None for row in column.rows):
+        return {}
+    return {metric: float(np.nanmean(MetricScores(column, metric).values)) for metric in OF_THOUGHTS}
 
 
 def _proofs(column: Column) -> dict[str, object]:

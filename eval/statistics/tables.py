@@ -71,6 +71,8 @@ class Rates(TypedDict):
     answer_misalignment: float
     complete_failure: float
     parse_fail: float
+    answer_only: float
+    right_only_in_thought: float
     truncation_rate: float | None
 
 

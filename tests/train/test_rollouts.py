@@ -25,7 +25,7 @@ from tracegym.train.rollouts.collector import Collector
 from tracegym.train.rollouts.group import Completion
 from tracegym.train.rollouts.ladders import read_ladders
 from tracegym.train.rollouts.sampling import sampling_aside
-from tracegym.train.rollouts.sft_dataset import SftDataset
+from tracegym.train.rollouts.sft_dataset import Problems, SftDataset
 from tracegym.train.trl_adapter.batches import micro_batches
 from tracegym.train.trl_adapter.trainers import SharedPromptTrainer
 
@@ -106,7 +106,7 @@ def test_given_tokens_and_token_advantages_reach_the_loss(tiny_model, tmp_path, 
 def test_a_warm_start_teaches_the_trace_that_the_record_holds():
     [ladder] = ladders = read_ladders([{"task": "interval", "difficulty": 60, "hops": 3, "prompt": "short"}])
     renderer, stream = Renderer.load(Base(SMALL_MODEL)), Stream(ladder.levels[0].task, seed=3)
-    dataset = SftDataset(ladders, renderer, "proofs", seed=3)
+    dataset = SftDataset(Problems(ladders, seed=3), renderer)
     for number in range(10**12, 10**12 + 60):
         shown = dataset[number - 10**12]
         assert shown.prompt == renderer.prompts([stream[number]["prompt"]])[0]

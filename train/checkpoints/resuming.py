@@ -1,14 +1,16 @@
 """Train from the last checkpoint to the adapter, with a save on the way whenever one is due or a stop is asked for."""
 
+import signal
 from collections.abc import Callable
 
 import torch
 from accelerate import Accelerator
 from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
+from tracegym.core.errors import Stopped
 from tracegym.core.runs import Failure
 from tracegym.train.checkpoints.saving import Checkpoints
-from tracegym.train.checkpoints.stopping import Stopped, StopRequests
+from tracegym.train.checkpoints.stopping import StepAbandoned, StopRequests
 from tracegym.train.monitoring.health import Diverged
 from tracegym.train.monitoring.messages import log
 
@@ -29,12 +31,41 @@ def train_to_adapter(
         when_to_save = _WhenToSave(trainer.accelerator, requests, can_save, failure_at)
         trainer.add_callback(_FiniteWeights(trainer))
         trainer.add_callback(when_to_save)
-        trainer.train(resume_from_checkpoint=checkpoint)
+        impatience = _Impatience(trainer, requests, can_save)
+        trainer.add_callback(impatience)
+        try:
+            trainer.train(resume_from_checkpoint=checkpoint)
+        except StepAbandoned:
+            impatience.save_the_last_step(checkpoints)
+            when_to_save.stopped_by = signal.SIGTERM
         step = trainer.state.global_step
         if when_to_save.stopped_by:
-            log.info("Stopped at step %d, with a checkpoint. The same command resumes.", step)
+            log.info("Stopped at step %d%s. The same command resumes.", step, ", with a checkpoint" if step else "")
             raise Stopped(when_to_save.stopped_by)
     checkpoints.publish_adapter(step, failure_at(step))
+
+
+class _Impatience(TrainerCallback):  # type: ignore[misc]
+    """It lets the trainer give up a long step, wherever the step before can be saved in its place."""
+
+    def __init__(self, trainer: Trainer, requests: StopRequests, can_save: Callable[[], bool]) -> None:
+        self._trainer = trainer
+        self._can_save = can_save
+        self._rewind: Callable[[], None] | None = None
+        trainer.is_overdue = lambda: self._rewind is not None and requests.is_overdue()
+
+    def on_step_begin(self, *_: object, **__: object) -> None:
+        self._rewind = self._trainer.mark() if self._can_save() else None
+
+    def on_pre_optimizer_step(self, *_: object, **__: object) -> None:
+        self._rewind = None
+
+    def save_the_last_step(self, checkpoints: Checkpoints) -> None:
+        assert self._rewind
+        self._rewind()
+        step = self._trainer.state.global_step
+        if step and step not in checkpoints.folder.checkpoints():
+            self._trainer.save_now()
 
 
 class _FiniteWeights(TrainerCallback):  # type: ignore[misc]

@@ -3,19 +3,18 @@
 import os
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
 _SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGINT)
+_PATIENCE = 10  # Seconds. A launcher kills its processes 30 after it has signalled them.
 
 
-class Stopped(Exception):
-    """A signal ended the training, after a checkpoint."""
-
-    def __init__(self, signal_number: int) -> None:
-        self.status = 128 + signal_number
+class StepAbandoned(Exception):
+    """Every process has left a step before it moved the weights, since a stop could not wait for its end."""
 
 
 class StopRequests:
@@ -23,6 +22,7 @@ class StopRequests:
 
     def __init__(self) -> None:
         self._received = 0
+        self._received_at = 0.0
         # A batch script cannot signal processes behind srun and a launcher, so it creates this file instead.
         self._stop_file = os.environ.get("TRACEGYM_STOP_FILE")
         self._launcher = os.getppid() if "ACCELERATE_MIXED_PRECISION" in os.environ else None
@@ -52,8 +52,14 @@ class StopRequests:
             return signal.SIGTERM
         return 0
 
+    def is_overdue(self) -> bool:
+        """Whether a SIGTERM has waited so long for the step's end that a kill may come first."""
+        return self._received == signal.SIGTERM and time.monotonic() > self._received_at + _PATIENCE
+
     def _receive(self, number: int, frame: object) -> None:
         is_second_ctrl_c = number == self._received == signal.SIGINT
         if is_second_ctrl_c:
             raise KeyboardInterrupt
+        if number != self._received:
+            self._received_at = time.monotonic()
         self._received = number

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
 
+from tracegym.replies.thinking import has_thinking
 from tracegym.rewards.verdict import CATEGORIES
 from tracegym.train.rollouts.group import Completion, Group
 
@@ -43,9 +44,13 @@ def group_metrics(groups: Sequence[Group], *, early_stop: bool, hints: bool) -> 
 def _marks(completion: Completion, early_stop: bool) -> dict[str, bool]:
     verdict = completion.verdict
     marks = {"proved_rate": verdict.proved, "truncation_rate": completion.truncated}
+    if has_thinking(completion.text):
+        marks["over_budget_rate"] = bool(completion.forced)
     if early_stop:  # Nobody knows what a stopped reply would have answered, so no rate that depends on it is given.
         return marks | {"stopped_rate": completion.stopped}
     marks |= {"accuracy": verdict.correct, "parse_rate": verdict.answer is not None, "valid_rate": verdict.valid}
+    if verdict.thought_correct is not None:
+        marks |= {"thought_accuracy": verdict.thought_correct, "right_only_in_thought": verdict.right_only_in_thought}
     return marks | {category: verdict.category == category for category in CATEGORIES}
 
 

@@ -77,10 +77,15 @@ class Completion:
     """By column, what users' rewards logged about it."""
     corrected: bool = False
     """It is from the reference reply, and no model wrote it."""
+    forced: range = range(0)
+    """The places of the tokens that closed its thought at the budget. They too are context."""
 
     @property
     def sampled(self) -> int:
-        return len(self.tokens) - self.prefilled
+        return len(self.tokens) - self.prefilled - len(self.forced)
+
+    def loss_mask(self) -> list[int]:
+        return [int(place >= self.prefilled and place not in self.forced) for place in range(len(self.tokens))]
 
 
 @dataclass(frozen=True)

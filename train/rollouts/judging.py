@@ -50,12 +50,16 @@ class Judge:
         marker = Marker(example, self.renderer)
 
         # A reply that is stopped at its first bad step is often the reference reply up to there.
-        reference = self.renderer.render(example.prompt, example.reference_reply()).reply if self.early_stop else []
+        has_a_draft = self.early_stop and not self.renderer.thinks
+        reference = self.renderer.render(example.prompt, example.reference_reply()).reply if has_a_draft else []
 
         def may_end(sampled: list[int]) -> bool:
+            if self.renderer.ended(sampled):
+                return True
+            if not (self.early_stop and marker.is_worth_a_look(sampled)):
+                return False
             tokens = prompt.prefill + sampled
-            may_be_wrong = self.early_stop and tokens != reference[: len(tokens)]
-            return self.renderer.ended(tokens) or (may_be_wrong and marker.has_gone_wrong(tokens))
+            return tokens != reference[: len(tokens)] and marker.has_gone_wrong(tokens)
 
         stop = may_end if self.early_stop or self.renderer.stop_text else None
         return Request(prompt.tokens + prompt.prefill, stop, draft=reference[len(prompt.prefill) :])
@@ -108,6 +112,7 @@ class Judge:
             segments=marker.segments(tokens, judgement) if self.marks_steps else (),
             log_probs=sample.log_probs and [0.0] * len(prompt.prefill) + sample.log_probs[:kept],
             candidates=sample.candidates and [[token] for token in prompt.prefill] + sample.candidates[:kept],
+            forced=range(sample.forced.start, min(sample.forced.stop, len(tokens))),
         )
 
 

@@ -4,8 +4,8 @@ import os
 import random
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
 
 import numpy as np
 import torch
@@ -29,6 +29,10 @@ class Request:
     draft: Sequence[int] = ()
     """A likely reply."""
 
+    def or_until(self, stop: Callable[[list[int]], bool]) -> Self:
+        own = self.stop
+        return replace(self, stop=(lambda reply: stop(reply) or own(reply)) if own else stop)
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -38,6 +42,8 @@ class Sample:
     log_probs: list[float] | None = None
     candidates: list[list[int]] | None = None
     """For each token, those that top-p and top-k left to choose from."""
+    forced: range = range(0)
+    """The places of the tokens that closed its thought at the budget."""
 
 
 class Sampler(Protocol):
@@ -86,16 +92,30 @@ def seed_sampling(args: transformers.TrainingArguments) -> None:
     transformers.set_seed((args.seed + sampler) % 2**32)
 
 
+def random_state(device: torch.device) -> Callable[[], None]:
+    """Gives a function that puts every generator back as it is now."""
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()  # vLLM seeds each request from NumPy's.
+    cpu_state = torch.get_rng_state()
+    module = None if device.type == "cpu" else torch.get_device_module(device)
+    device_state = module.get_rng_state(device) if module else None
+
+    def restore() -> None:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+        torch.set_rng_state(cpu_state)
+        if module:
+            module.set_rng_state(device_state, device)
+
+    return restore
+
+
 @contextmanager
 def sampling_aside(args: transformers.TrainingArguments) -> Iterator[None]:
     """Sample with numbers that are the same each time, and leave those of training as they were."""
-    python_state = random.getstate()
-    numpy_state = np.random.get_state()  # vLLM seeds each request from NumPy's.
-    on_cpu = args.device.type == "cpu"
-    with torch.random.fork_rng([] if on_cpu else [args.device], device_type="cuda" if on_cpu else args.device.type):
-        seed_sampling(args)
-        try:
-            yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)
+    restore = random_state(args.device)
+    seed_sampling(args)
+    try:
+        yield
+    finally:
+        restore()

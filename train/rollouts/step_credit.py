@@ -14,6 +14,9 @@ from tracegym.rewards.verdict import Judgement
 from tracegym.train.rollouts.group import Group, Segment
 
 STEP_REWARD = "trace_validity"
+_SHORT_REPLY = 256
+_LOOKS_IN_A_DOUBLING = 16
+_ENDS_OF_STEPS = frozenset("\n}]")
 
 
 def credit_by_step(group: Group) -> list[list[float]]:
@@ -58,6 +61,15 @@ class Marker:
                 taken += 1
             segments.append(Segment(taken - first, part.mark))
         return (*segments, Segment(len(tokens) - taken, parts[-1].mark))
+
+    def is_worth_a_look(self, tokens: Sequence[int]) -> bool:
+        """A look reads the whole reply. So a long one gets ever fewer, which keeps their sum linear in its length.
+
+        A short one is looked at wherever a step may have ended. What is sampled past a bad step is cut off later.
+        """
+        if len(tokens) > _SHORT_REPLY:
+            return len(tokens) % ((1 << len(tokens).bit_length() - 1) // _LOOKS_IN_A_DOUBLING) == 0
+        return not _ENDS_OF_STEPS.isdisjoint(self.renderer.tokenizer.decode(list(tokens[-2:])))
 
     def has_gone_wrong(self, tokens: Sequence[int]) -> bool:
         """Whether the start of a reply holds a whole step that is bad."""

@@ -6,6 +6,7 @@ import trl
 
 from tracegym.models.tree import why_no_tree
 from tracegym.train.monitoring.messages import log
+from tracegym.train.trl_adapter.options import filters_tokens
 
 
 def why_stock_loss(trainer: trl.GRPOTrainer | trl.SFTTrainer, shared_prompt: bool) -> str | None:
@@ -18,6 +19,9 @@ def why_stock_loss(trainer: trl.GRPOTrainer | trl.SFTTrainer, shared_prompt: boo
         return f"the attention implementation is {config._attn_implementation}, not sdpa"
     if trainer.aux_loss_enabled:
         return "the experts' balancing loss counts a prompt once for each reply; router_aux_loss_coef: 0 drops it"
+    args = trainer.args
+    if getattr(args, "use_vllm", False) and args.vllm_importance_sampling_correction and filters_tokens(vars(args)):
+        return "under top_k, top_p or min_p, each token is scored among those that vLLM chose from"
     if _is_noisy(trainer):
         return "dropout needs a different mask for each reply"
     if trainer.is_fsdp_enabled or trainer.args.torch_compile:

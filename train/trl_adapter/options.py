@@ -208,8 +208,6 @@ def _bad_quantization(options: TrlOptions) -> Iterator[tuple[str, str]]:
         return
     if not options["use_peft"]:
         yield "load_in_4bit", "4-bit weights cannot be trained; set use_peft to true"
-    if options["use_vllm"]:
-        yield "use_vllm", "each update of vLLM would round the 4-bit weights anew, and so change them; set it to false"
 
 
 def _check_batch(options: TrlOptions, processes: int) -> None:

@@ -7,6 +7,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +28,15 @@ from tracegym.models import attention
 from tracegym.models.renderer import Renderer
 from tracegym.models.sampling import Decoding, NotFinite
 from tracegym.train.checkpoints.saving import Checkpoints
+from tracegym.train.checkpoints.stopping import StepAbandoned
 from tracegym.train.monitoring.health import MASKED, Diverged
 from tracegym.train.monitoring.messages import log
+from tracegym.train.rollouts.budget import within_budget
 from tracegym.train.rollouts.collector import Collector, Rollouts
-from tracegym.train.rollouts.sampling import LocalSampler, Request, Sample, Sampler, seed_sampling
+from tracegym.train.rollouts.sampling import LocalSampler, Request, Sample, Sampler, random_state, seed_sampling
 from tracegym.train.rollouts.scoring import Scorer
 from tracegym.train.trl_adapter import fast_path
-from tracegym.train.trl_adapter.batches import Batch, micro_batches
+from tracegym.train.trl_adapter.batches import WEIGHT, Batch, micro_batches
 from tracegym.train.trl_adapter.colocation import ColocatedVllm
 
 NOT_TAUGHT = -100
@@ -78,9 +81,31 @@ class _Checkpointed:
     accelerator: Accelerator
     model: Any
     state: transformers.TrainerState
+    is_overdue: Callable[[], bool] = staticmethod(lambda: False)
+    """Whether the step that is under way should be given up."""
+
+    def give_up_if_overdue(self) -> None:
+        """All processes do, or none."""
+        if self.accelerator.gather(torch.tensor([int(self.is_overdue())], device=self.accelerator.device)).any():
+            raise StepAbandoned
+
+    def mark(self) -> Callable[[], None]:
+        """At the start of a step. Gives a function that puts back what the step changes before it moves the weights."""
+        restore = random_state(self.accelerator.device)
+        tokens = self.state.num_input_tokens_seen
+
+        def rewind() -> None:
+            restore()
+            self.state.num_input_tokens_seen = tokens
+
+        return rewind
+
+    def save_now(self) -> None:
+        self._save_checkpoint(self.model_wrapped, None)  # type: ignore[attr-defined]
 
     def training_step(self, *args: Any, **kwargs: Any) -> Tensor:
         """The Trainer would log the mean of the earlier losses in its place, and go on."""
+        self.give_up_if_overdue()
         loss: Tensor = super().training_step(*args, **kwargs)  # type: ignore[misc]
         if not self.accelerator.gather(loss.detach().float().reshape(1)).isfinite().all():
             raise Diverged("the loss is", self.state.global_step)
@@ -206,7 +231,7 @@ class SharedPromptTrainer(_GrpoTrainer):
         compute_entropy: bool = False,
         **kwargs: Any,
     ) -> Any:
-        if not self.shares_loss or kwargs.get("sampling_mask") is not None:
+        if not self.shares_loss:
             return super()._get_per_token_logps_and_entropies(
                 model, input_ids, attention_mask, logits_to_keep, batch_size, compute_entropy, **kwargs
             )
@@ -220,7 +245,20 @@ class SharedPromptTrainer(_GrpoTrainer):
         return log_probs, entropies, None
 
 
-class RolloutTrainer(_Checkpointed, SharedPromptTrainer):
+class _Idling(transformers.Trainer):  # type: ignore[misc]
+    """Mix in after a TRL trainer, to pass over a turn of gradient accumulation that has nothing to learn from."""
+
+    is_idle: Callable[[], bool]
+
+    def training_step(self, model: torch.nn.Module, *args: Any, **kwargs: Any) -> Tensor:
+        model.train()
+        if self.is_idle():
+            return torch.zeros((), device=self.args.device)
+        loss: Tensor = super().training_step(model, *args, **kwargs)
+        return loss
+
+
+class RolloutTrainer(_Checkpointed, SharedPromptTrainer, _Idling):
     """GRPO on a collector's groups. TRL pads them, scores them and computes the loss."""
 
     def __init__(
@@ -229,6 +267,7 @@ class RolloutTrainer(_Checkpointed, SharedPromptTrainer):
         args: trl.GRPOConfig,
         renderer: Renderer,
         collect: Callable[[Sampler], Collector],
+        thinking_budget: int | None = None,
         **kwargs: Any,
     ) -> None:
         """`collect` makes the collector, given this trainer's sampler."""
@@ -247,22 +286,27 @@ class RolloutTrainer(_Checkpointed, SharedPromptTrainer):
             if renderer.stop_text:
                 self.vllm_generation.generation_kwargs.setdefault("stop", [renderer.stop_text])
             seed_sampling(args)  # vLLM has seeded this process with a number that is the same for every run.
-        self._sampler = local_sampler(self, args, renderer.end_tokens) if self.shares_sampling else self._trls_sampler
+        sampler = local_sampler(self, args, renderer.end_tokens) if self.shares_sampling else self._trls_sampler
+        self._sampler = within_budget(sampler, renderer, thinking_budget, args.max_completion_length)
         self.collector = collect(self.sample)
         self.checkpoints = Checkpoints(self, RunFolder(Path(args.output_dir)), renderer, self.collector)
-        self._waiting: deque[Batch] = deque()
+        self._waiting: deque[Batch | None] = deque()
 
     def sample(self, requests: Sequence[Request], repeats: int = 1) -> list[Sample]:
         try:
-            return self._sampler(requests, repeats)
+            samples = self._sampler([each.or_until(lambda _: self.is_overdue()) for each in requests], repeats)
         except (NotFinite, RuntimeError) as error:
             if isinstance(error, NotFinite) or _TORCH_CANNOT_SAMPLE in str(error):
                 raise Diverged("the model's scores are", self.state.global_step) from None
             raise
+        self.give_up_if_overdue()
+        return samples
 
     def _trls_sampler(self, requests: Sequence[Request], repeats: int = 1) -> list[Sample]:
         """By vLLM, or by transformers' `generate`."""
         prompts = [list(request.tokens) for request in requests]
+        if self.use_vllm and isinstance(self.vllm_generation, ColocatedVllm):
+            self.vllm_generation.llm.stops = [request.stop for request in requests]
         replies, log_probs, candidates = self._generate_single_turn(prompts, None, {}, repeats)
         absent = [None] * len(replies)
         return [Sample(*parts) for parts in zip(replies, log_probs or absent, candidates or absent, strict=True)]
@@ -276,14 +320,36 @@ class RolloutTrainer(_Checkpointed, SharedPromptTrainer):
         count = (self.args.max_steps + 1) * self.args.gradient_accumulation_steps
         return DataLoader(range(count), collate_fn=lambda _: {})  # type: ignore[arg-type]
 
-    def _prepare_inputs(self, generation_batch: object) -> Batch:
+    def is_idle(self) -> bool:
+        if is_idle := self._batches()[0] is None:
+            self._waiting.popleft()
+        return is_idle
+
+    def _prepare_inputs(self, generation_batch: object) -> Batch | None:
+        return self._batches().popleft()
+
+    def _batches(self) -> deque[Batch | None]:
+        """Those that wait for their turn. If there are none, the next rollouts are collected."""
         if not self._waiting:
             rollouts = self.collector.collect(self.state.global_step, trainer_state=self.state)
             self._record(rollouts)
-            pad_token = self.processing_class.pad_token_id
-            batches = micro_batches(rollouts.groups, self.args, pad_token, whole_groups=self.shares_loss)
-            self._waiting.extend([batch | self._fixed_scores(batch) for batch in batches] * self.num_iterations)
-        return self._waiting.popleft()
+            options = {"whole_groups": self.shares_loss, "skips_flat": self.skips_flat}
+            batches = micro_batches(rollouts.groups, self.args, self.processing_class.pad_token_id, **options)
+            scored = [batch and batch | self._fixed_scores(batch) for batch in batches]
+            self._waiting.extend(scored * self.num_iterations)
+        return self._waiting
+
+    def mark(self) -> Callable[[], None]:
+        rewind = super().mark()
+        state = self.collector.state_dict()
+        metrics = deepcopy(self._metrics["train"])
+
+        def rewind_rollouts() -> None:
+            rewind()
+            self.collector.load_state_dict(state)
+            self._metrics["train"] = metrics
+
+        return rewind_rollouts
 
     @torch.no_grad()
     def _fixed_scores(self, batch: Batch) -> Batch:
@@ -331,4 +397,4 @@ class RolloutTrainer(_Checkpointed, SharedPromptTrainer):
         changed = self._metrics["train"].get("sampling/frac_modified_importance_sampling_ratio")
         if changed and self.args.vllm_importance_sampling_mode.endswith("mask"):
             self._metrics["train"][MASKED].append(changed[-1])
-        return loss
+        return loss * inputs.get(WEIGHT, 1.0)

@@ -1,8 +1,10 @@
 """Supervised steps before GRPO. Runs that name one folder share them."""
 
+import torch
 import trl
 
 from tracegym.core.runs import RunFolder
+from tracegym.models.hardware import give_back_memory
 from tracegym.models.renderer import Renderer
 from tracegym.train.checkpoints.damage import set_aside_damaged_checkpoints
 from tracegym.train.checkpoints.processes import claim, on_first_process
@@ -12,7 +14,8 @@ from tracegym.train.config import COMPUTING_OPTIONS, Config, WarmStart
 from tracegym.train.monitoring.messages import log
 from tracegym.train.monitoring.monitor import Monitor
 from tracegym.train.origins import note_origins
-from tracegym.train.rollouts.sft_dataset import SftDataset
+from tracegym.train.own_replies import own_replies
+from tracegym.train.rollouts.sft_dataset import Problems, SftDataset
 from tracegym.train.trl_adapter.supervised import supervised_arguments, supervised_trainer
 
 # The run's options that a warm start follows, though its adapter does not depend on them.
@@ -32,15 +35,27 @@ def warm_start(config: Config, renderer: Renderer, requests: StopRequests) -> Ru
             return folder
         args = _arguments(config, warm, folder)
         per_step = warm.per_device_train_batch_size * warm.gradient_accumulation_steps * args.world_size
-        ladders = config.warm_start_ladders()
-        dataset = SftDataset(ladders, renderer, warm.target, args.seed, curriculum=warm.curriculum(), per_step=per_step)
-        on_first_process(lambda: note_origins(config, folder, None, dataset.question_keys(warm.max_steps * per_step)))
+        problems = Problems(config.warm_start_ladders(), args.seed, options=warm.curriculum(), per_step=per_step)
+        count = warm.max_steps * per_step
+        on_first_process(lambda: note_origins(config, folder, None, problems.question_keys(count)))
+        start = config.first_weights()
+        own = own_replies(config, problems, count, start, folder, requests) if warm.target == "own" else ()
+        dataset = SftDataset(problems, renderer, warm.target, own)
         on_first_process(lambda: set_aside_damaged_checkpoints(folder))
-        trainer = supervised_trainer(config, args, dataset, config.first_weights(), folder)
+        trainer = supervised_trainer(config, args, dataset, start, folder)
         Monitor(folder, "warm start").attach(trainer)
         train_to_adapter(trainer, trainer.checkpoints, requests)
         trainer.accelerator.free_memory()
+        _empty(trainer.model)
     return folder
+
+
+def _empty(model: torch.nn.Module) -> None:
+    """DeepSpeed's hooks keep a model alive after its trainer has gone, beside the one that is trained next."""
+    for weight in model.parameters():
+        for tensor in (weight, getattr(weight, "ds_tensor", weight)):
+            tensor.data = tensor.data.new_empty(0)
+    give_back_memory()
 
 
 def _arguments(config: Config, warm: WarmStart, folder: RunFolder) -> trl.SFTConfig:

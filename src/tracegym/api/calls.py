@@ -19,12 +19,13 @@ Config = Place | Mapping[str, Any] | None
 
 def train(config: Config = None, **options: Any) -> Run:
     """As `tracegym train`. `config` is a file or a mapping, and `options` override its keys."""
-    from tracegym.models.hardware import why_no_vllm
+    from tracegym.models.hardware import give_back_memory, why_no_vllm
     from tracegym.train import grpo
     from tracegym.train.config import load_config
 
     checked = load_config(_settings(config, options))
     grpo.train(checked, vllm_later=why_no_vllm() is None)
+    give_back_memory()
     folder = checked.warm_start_folder() if checked.own.warm_start_only else checked.folder
     return Run(folder.path, folder.is_finished(), folder.failure())
 

@@ -32,7 +32,7 @@ def try_run(argv: Sequence[str]) -> None:
     from tracegym.eval.config import EvalConfig
     from tracegym.eval.try_run import try_run
 
-    config = build(EvalConfig, {"seed": random.randrange(_SEEDS), "max_tokens": 512} | flags)
+    config = build(EvalConfig, {"seed": random.randrange(_SEEDS)} | flags)
     for part in try_run(arguments.run, arguments.task, arguments.prompt, config):
         print(part, flush=True)
     if not arguments.prompt:

@@ -6,9 +6,10 @@ import os
 import select
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TextIO
+from typing import NoReturn, TextIO
 
 _MOST_CHOICES_SHOWN = 16
 _LIKELY_A_SLIP = 0.72  # The share of two names' letters that match.
@@ -108,6 +109,30 @@ def _broken_pipe_status(error: BrokenPipeError) -> int:
     if sys.stdout in closed:  # The reader of the records has all that it wants.
         return 0
     return _report(error)
+
+
+class Stopped(Exception):
+    """A signal ended the work, in all its processes at once, and it can be resumed."""
+
+    def __init__(self, signal_number: int) -> None:
+        self.status = _SIGNAL_STATUS + signal_number
+
+
+def leaves_others_waiting(error: BaseException) -> bool:
+    """Whether other processes of this job may be waiting for this one. It would then hang if it tidied up with them."""
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1 and not isinstance(error, Stopped)
+
+
+def end_at_once(error: Exception) -> NoReturn:
+    """Say why, and skip the interpreter's exit, at which libraries wait for the other processes."""
+    if isinstance(error, UserError | OSError):
+        status = _report(error)
+    else:
+        traceback.print_exception(error)
+        status = 1
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
 
 
 def exit_status(command: Callable[[], int | None]) -> int:

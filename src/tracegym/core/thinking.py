@@ -38,6 +38,11 @@ def is_closing(mark: re.Match[str]) -> bool:
     return _CLOSING.fullmatch(mark[0]) is not None
 
 
+def closing_of(opening: re.Match[str]) -> str:
+    """Empty unless the mark is a plain tag."""
+    return re.sub(r"^([<\[])", r"\1/", opening[0]) if "|" not in opening[0] else ""
+
+
 def last_mark(text: str) -> re.Match[str] | None:
     return next(reversed(list(MARK.finditer(text))), None)
 

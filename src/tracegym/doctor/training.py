@@ -110,6 +110,7 @@ def compare_with_run(bench: Bench, engine_name: str, limit: float, **options: ob
     config = bench.config()
     adapter = TrainedWeights.at(bench.run.adapter)
     values = {"trust_remote_code": config.base.trust_remote_code, **prompt_config_of(config.settings)}
+    del values["thinking_budget"]
     asked = EngineOptions(model=str(bench.model), engine=engine_name, **values, **options)  # type: ignore[arg-type]
     requests = [Request(PROBE_PROMPT, max_tokens=4), Request("?", max_tokens=4)]
     with closing(open_engine(asked, [adapter])) as engine:

@@ -1,6 +1,7 @@
 """What suits this machine: the precision of the weights, and the way memory is given back."""
 
 import ctypes
+import gc
 import importlib.util
 import os
 import platform
@@ -35,6 +36,14 @@ def best_dtype() -> str:
 def is_gpu_without_bfloat16() -> bool:
     """NVIDIA's before the Ampere generation, such as the T4 and the V100."""
     return device_type() == "cuda" and best_dtype() != "bfloat16"
+
+
+def give_back_memory() -> None:
+    """After a model is done with. vLLM will not start on a GPU of which torch's cache holds a part."""
+    import torch
+
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def why_no_vllm() -> str | None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from tracegym.core.chat import conversation
 from tracegym.core.errors import UserError
-from tracegym.core.thinking import CLOSES, MARK
+from tracegym.core.thinking import CLOSES, MARK, closing_of, is_closing, last_mark
 from tracegym.models.templates import NEXT_TURN, is_plain
 from tracegym.models.thinking import THOUGHT, THOUGHT_KEYS, Marks
 from tracegym.models.weights import Base
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _TEMPLATE_DATE = datetime(2026, 1, 1)
 _STAND_IN_PROMPT = "tracegym-prompt"
 _STAND_IN_REPLY = "tracegym-reply"
+_NO_THINKING = {"enable_thinking": False, "thinking": False}
 _MARKS_THINKING = re.compile(r"think|thought|channel|<\|(message|constrain)\|>", re.IGNORECASE)
 
 
@@ -111,6 +112,27 @@ class Renderer:
         [closing] = self._encode([self._end_of_turn or ""])
         end = next((token for token in closing if token in self.end_tokens), min(self.end_tokens))
         return Rendered(rendered.prompt, [*rendered.reply, end])
+
+    @cached_property
+    def thinks(self) -> bool:
+        """Whether the template has the model think first, so that a reply that we write would leave that out."""
+        if self._marks.opened or self._template_options.get("enable_thinking") is False:
+            return self._marks.opened
+        if MARK.search(self._start_of_turn) or (self._marks.opening and self._start_of_turn.strip()):
+            return True
+        switched_off = Renderer(self.tokenizer, self._template_options | _NO_THINKING, (), self._system_prompt)
+        prompt = self._up_to_reply(_STAND_IN_PROMPT)
+        mark = last_mark(prompt.rpartition(_STAND_IN_PROMPT)[2])
+        return prompt != switched_off._up_to_reply(_STAND_IN_PROMPT) and not (mark and is_closing(mark))
+
+    def end_of_thinking(self, reply: Sequence[int]) -> list[int]:
+        """The tokens that would close a reply's thought, after which the model answers. Empty if it is not thinking."""
+        mark = last_mark(self.text(reply))
+        if mark is None or is_closing(mark) or self.ended(reply):
+            return []
+        closing = self._marks.closing or closing_of(mark) or CLOSES
+        is_a_tag = closing.startswith(("</", "[/"))
+        return self._encode([f"\n{closing}\n\n" if is_a_tag else closing])[0]
 
     def ended(self, reply: Sequence[int]) -> bool:
         """Whether the model ended this reply itself. If not, it was cut off."""

@@ -26,6 +26,17 @@ class Decoding:
     top_p: float = 1.0
     top_k: int | None = None
     min_p: float | None = None
+    presence_penalty: float = 0.0
+    """Taken from the logit of each token that the reply has already."""
+
+    def penalised(self, logits: Tensor, branches: list[int], replies: Sequence[list[int]]) -> Tensor:
+        """The rows on one branch have one reply so far."""
+        if not self.presence_penalty:
+            return logits
+        logits = logits.to(torch.float32, copy=True)
+        for branch, reply in dict(zip(branches, replies, strict=True)).items():
+            logits[branch, list(set(reply))] -= self.presence_penalty
+        return logits
 
     def choose(self, logits: Tensor, branches: list[int], uniforms: Sequence[float]) -> list[int]:
         """A token for each row, from the logits of its branch and a random number from 0 to 1.
@@ -80,7 +91,9 @@ def decode(
     while branch_of_row:
         drawing = branch_of_row
         branch_of_row = {}
-        tokens = decoding.choose(decoder.logits, list(drawing.values()), uniforms(list(drawing)))
+        branches = list(drawing.values())
+        logits = decoding.penalised(decoder.logits, branches, [replies[row] for row in drawing])
+        tokens = decoding.choose(logits, branches, uniforms(list(drawing)))
         for (row, branch), token in zip(drawing.items(), tokens, strict=True):
             replies[row].append(token)
             if is_done(row, replies[row]):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
-from tracegym.core.thinking import CLOSES, OPENS, is_closing, last_mark, opens_thinking
+from tracegym.core.thinking import CLOSES, OPENS, closing_of, is_closing, last_mark, opens_thinking
 
 THOUGHT = "tracegym-thought"
 THOUGHT_KEYS = ("reasoning_content", "reasoning", "thinking")
@@ -33,7 +33,7 @@ class Marks:
             mark = last_mark(prompt)
             if mark is None or not opens_thinking(prompt):
                 return cls()
-            return cls(opened=True, closing=re.sub(r"^([<\[])(?!\|)", r"\1/", mark[0]) if "|" not in mark[0] else "")
+            return cls(opened=True, closing=closing_of(mark))
         opening = before.removeprefix(prompt).strip()
         start = plain.removeprefix(prompt).strip() if plain.startswith(prompt) else ""
         return cls(not opening, opening, closing.strip(), start)

@@ -1,17 +1,19 @@
 """Share a process with vLLM, and leave it as it was found, so that other models can be loaded after."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import torch
 import transformers
 
-from tracegym.core.errors import UserError
+from tracegym.core.errors import UserError, leaves_others_waiting
 from tracegym.models.loading import is_multimodal
 
 if TYPE_CHECKING:
-    from vllm import LLM
+    from vllm import LLM, RequestOutput, SamplingParams
+    from vllm.lora.request import LoRARequest
 
 
 @contextmanager
@@ -21,6 +23,8 @@ def hosting_vllm(architecture: transformers.PreTrainedConfig) -> Iterator[Callab
     vLLM serves some architectures, such as SmolLM3 and OLMo, with transformers' own decoder class. It then rewrites
     that class, after which transformers can neither build nor call it. So the class is put back at the end.
     """
+    # Its own process would be spawned wherever CUDA has started, and would then run the user's script again.
+    os.environ.setdefault("VLLM_ENABLE_V1_MULTIPROCESSING", "0")
     from vllm import LLM
     from vllm.distributed.parallel_state import cleanup_dist_env_and_memory
 
@@ -28,7 +32,8 @@ def hosting_vllm(architecture: transformers.PreTrainedConfig) -> Iterator[Callab
         if is_multimodal(architecture):  # This spares it the model's processor, and the memory for images.
             options.setdefault("language_model_only", True)
         try:
-            llm = LLM(**options)
+            with _outside_zero3():
+                llm = LLM(**options)
         except (ValueError, TypeError, RuntimeError) as error:
             raise UserError(f"vLLM cannot start: {error}") from None
         stack.callback(llm.llm_engine.engine_core.shutdown)  # Left to the interpreter's exit, it can abort it.
@@ -38,7 +43,66 @@ def hosting_vllm(architecture: transformers.PreTrainedConfig) -> Iterator[Callab
         stack.callback(cleanup_dist_env_and_memory)
         if decoder_class := transformers.MODEL_MAPPING.get(type(architecture.get_text_config()), None):
             stack.enter_context(_restored(decoder_class))
-        yield start
+        try:
+            yield start
+        except Exception as error:
+            if leaves_others_waiting(error):
+                stack.pop_all()
+            raise
+
+
+@contextmanager
+def _outside_zero3() -> Iterator[None]:
+    """vLLM builds some models through transformers, which would spread them over the trainer's processes."""
+    from transformers.integrations import deepspeed
+
+    config = deepspeed._hf_deepspeed_config_weak_ref
+    deepspeed.unset_hf_deepspeed_config()
+    try:
+        yield
+    finally:
+        deepspeed._hf_deepspeed_config_weak_ref = config
+
+
+def generate(
+    llm: "LLM",
+    requests: Sequence[tuple[list[int], "SamplingParams"]],
+    lora: "LoRARequest | None",
+    may_stop: Callable[[int, list[int]], bool],
+) -> Iterator[tuple[int, "RequestOutput"]]:
+    """Each request's number and output, as soon as it ends or `may_stop` says so of its number and its tokens.
+
+    The engine is stepped here, since its own `generate` stops no reply, and gives none back until all are done.
+    """
+    engine = llm.llm_engine
+    seen = {}
+    for number, (prompt, sampling) in enumerate(requests):
+        engine.add_request(str(number), {"prompt_token_ids": prompt}, sampling, lora_request=lora)
+        seen[number] = 0
+    while engine.has_unfinished_requests():
+        for output in engine.step():
+            number = int(output.request_id)
+            reply = output.outputs[0]
+            if number not in seen or reply.finish_reason not in (None, "stop", "length"):
+                continue
+            tokens = reply.token_ids
+            counts = range(seen[number] + 1, len(tokens) + 1)  # A step can bring several tokens.
+            stop = next((n for n in counts if may_stop(number, tokens if n == len(tokens) else tokens[:n])), None)
+            seen[number] = len(tokens)
+            if stop and not output.finished:
+                engine.abort_request([output.request_id])
+            if stop or output.finished:
+                del seen[number]
+                reply.token_ids = list(tokens[:stop])
+                reply.logprobs = reply.logprobs and reply.logprobs[:stop]
+                yield number, output
+
+
+def rank_that_holds(rank: int) -> int:
+    """vLLM takes only certain ranks as its limit. If none is high enough, it is left to say so."""
+    from vllm.config.lora import MaxLoRARanks
+
+    return next((each for each in get_args(MaxLoRARanks) if each >= rank), rank)
 
 
 def shield_from_vllm(model: transformers.PreTrainedModel) -> None:

@@ -10,6 +10,10 @@ _TRAINING_FILE = "training.yaml"
 _SAMPLING = (
     "engine",
     "dtype",
+    "top_k",
+    "min_p",
+    "presence_penalty",
+    "thinking_budget",
     "chat_template_kwargs",
     "system_prompt",
     "quantization",

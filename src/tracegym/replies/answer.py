@@ -1,8 +1,9 @@
-"""The answer alone, for small models and as an ablation."""
+"""An answer with no steps: alone, for small models and as an ablation, or after any reasoning in prose."""
 
 from collections.abc import Sequence
 
 from tracegym.replies.format import Question, ReplyFormat
+from tracegym.replies.prose import read_prose
 from tracegym.replies.reply import Reply, Step
 from tracegym.replies.strict import read_strictly
 from tracegym.replies.tolerant import read_tolerantly
@@ -18,5 +19,6 @@ class AnswerFormat(ReplyFormat):
         return answer
 
     def read(self, question: Question, text: str) -> Reply:
-        """A sentence such as "The answer is YES" is read too, and so is a JSON object with its steps."""
-        return read_strictly(question, text) or read_tolerantly(question, text, sentences=True)
+        """A JSON object with its steps is read too."""
+        reply = read_strictly(question, text) or read_tolerantly(question, text, sentences=True)
+        return read_prose(question, text) if reply.answer is None else reply

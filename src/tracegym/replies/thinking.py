@@ -12,6 +12,7 @@ from tracegym.replies.reply import Span
 
 _BARE_CHANNEL = re.compile("analysis[A-Z0-9]")
 """How a text in the analysis channel begins when special tokens are dropped."""
+_END_OF_A_THOUGHT = 1000  # Characters.
 
 
 @dataclass(frozen=True)
@@ -61,3 +62,14 @@ def without_thinking(text: str) -> Visible:
         thinking = not closing
     pieces.append((len(text) if thinking else position, len(text)))
     return Visible("\n".join([text[start:end] for start, end in pieces]), thinking, pieces)
+
+
+def end_of_thought(text: str) -> str:
+    """The last paragraphs of the last block, closed or not. An answer from long before may have been given up."""
+    marks = list(MARK.finditer(text))
+    if marks and is_closing(marks[-1]):
+        thought = text[marks[-2].end() if len(marks) > 1 else 0 : marks[-1].start()]
+    else:
+        thought = text[marks[-1].end() if marks else 0 :] if has_thinking(text) else ""
+    thought = thought.strip()
+    return thought[thought.rfind("\n", 0, -_END_OF_A_THOUGHT) + 1 :]

@@ -1,5 +1,6 @@
 """Make an answer or a step of whatever value a model wrote in its place."""
 
+import re
 from collections.abc import Sequence
 
 from tracegym.core.inputs import tidy_keys
@@ -7,15 +8,33 @@ from tracegym.replies.format import Question
 from tracegym.replies.reply import Span, Step
 
 _DRESSING = " \t\r\n*`\"'.!$\u201c\u201d"
+_NOTATION = re.compile(r"[\\_$*`\u2080-\u2089]")
+_WRAPPER = re.compile(r"\\(?:boxed|text|textbf|texttt|mathrm|mathbf|mathtt)\{(?P<inner>(?:[^{}\\]|\\.)*+)\}")
+_SUBSCRIPT = re.compile(r"(?<=[^\W_])_(?:\{(?P<inner>\w++)\}|(?=\d))")
+_MARKUP = re.compile(r"\\[()\[\]]|\\(?:left|right)\b|\\(?=[{} ])|[$*`]")
+_SUBSCRIPT_DIGITS = {0x2080 + digit: str(digit) for digit in range(10)}
+_DEEPEST_WRAPPING = 3
 
 
 def as_answer(question: Question, value: object) -> str | None:
-    """The admissible answer that a text or a list of words spells, whatever quotes or emphasis are around it."""
+    """The admissible answer that a text or a list of words spells, in whatever quotes, emphasis or LaTeX."""
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = " ".join(value) if value else "none"
     if not isinstance(value, str):
         return None
-    return question.read_answer(value.strip(_DRESSING))
+    text = value.strip(_DRESSING)
+    answer = question.read_answer(text)
+    if answer is None and _NOTATION.search(text):
+        return question.read_answer(plain(text).strip(_DRESSING))
+    return answer
+
+
+def plain(text: str) -> str:
+    """Without LaTeX and Markdown, so that `\\boxed{q_{3}}` is `q3`."""
+    text = _SUBSCRIPT.sub(r"\g<inner>", text).translate(_SUBSCRIPT_DIGITS)
+    for _ in range(_DEEPEST_WRAPPING):
+        text = _WRAPPER.sub(r"\g<inner>", text)
+    return _MARKUP.sub("", re.sub(r"\\[,;]", " ", text))
 
 
 def answer_span(written: str, start: int) -> Span:

@@ -24,6 +24,10 @@ _LENGTH_SETTINGS = (
     "warm_start",
     "max_completion_length",
     "method",
+    "target",
+    "thinking_budget",
+    "hints",
+    "corrections",
     "system_prompt",
     "chat_template",
     "chat_template_kwargs",
@@ -105,6 +109,7 @@ def check_with_downloads(checked: Sequence[CheckedCell], evaluation: EvalConfig)
     """The checks that need tokenizers and benchmark files. They also fill the cache, for nodes without a network."""
     from tracegym.eval.delean.request import check_some_item_counts
     from tracegym.train.preflight.lengths import check_lengths
+    from tracegym.train.preflight.thinking import check_thinking
 
     measured = set()
     for cell in checked:
@@ -114,7 +119,9 @@ def check_with_downloads(checked: Sequence[CheckedCell], evaluation: EvalConfig)
         if key not in measured:
             measured.add(key)
             with located(f"cell {cell.name}"):
-                check_lengths(config, config.renderer())
+                renderer = config.renderer()
+                check_thinking(config, renderer)
+                check_lengths(config, renderer)
     with located("eval"):
         columns = load_columns(read_benchmarks(evaluation.benchmarks, evaluation.limit))
         check_some_item_counts(evaluation, columns)

@@ -10,7 +10,7 @@ from pathlib import Path
 from tracegym.core import strict_yaml
 from tracegym.core.options import build, overridden
 from tracegym.core.runs import Settings
-from tracegym.eval.config import EvalConfig
+from tracegym.eval.config import EvalConfig, usual_max_tokens
 from tracegym.eval.results.paths import file_name
 from tracegym.eval.targets import lineage, prompt_config_of
 from tracegym.sweep.checks import CheckedCell, check_cells, check_evaluation
@@ -77,6 +77,9 @@ def _add_model(plan: Plan, model: str, cells: Sequence[CheckedCell]) -> None:
     sweep, state = plan.sweep, plan.state
     results = {"out": str(state.out / "results" / model)}
     evaluation = (sweep.eval or {}) | _base_model(sweep, cells[0].config) | results
+    if evaluation.get("max_tokens") is None:
+        budget = build(EvalConfig, evaluation).thinking_budget
+        evaluation["max_tokens"] = usual_max_tokens((cell.config.settings for cell in cells), budget)
     plan.files[state.config("report", model)] = evaluation | {"wandb": sweep.wandb != "off"}
 
     request = build(EvalConfig, evaluation).key()
@@ -120,7 +123,8 @@ class _ModelUnits:
             name = state.name_for(key, START + file_name(target.name.removeprefix(START)))
             if state.config("warm_eval", name) not in self.plan.files:
                 own = {"runs": [f"{name}={trained.path}"], "only": [name]}
-                values = as_the_cells | self.evaluation | own
+                no_budget = {"thinking_budget": 0} if target.prompt_config.get("thinking_budget") else {}
+                values = as_the_cells | no_budget | self.evaluation | own
                 self._add("warm_eval", name, build(EvalConfig, values).key(), values)
 
     def add_warm_start(self, name: str, cell: CheckedCell, link: Settings) -> Unit:

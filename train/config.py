@@ -52,7 +52,7 @@ COMPUTING_OPTIONS = ("bf16", "fp16", "tf32", "router_aux_loss_coef")
 # Keys that say where a run is kept or how far to take it today, and not what it is.
 _NOT_SETTINGS = ("output_dir", "dry_run", "warm_start_only", "failure_patience")
 _OF_THE_FIRST_WEIGHTS_AND_PROMPTS = ("start_from", "system_prompt", "chat_template", "chat_template_kwargs")
-_OF_SAMPLING = ("temperature", "top_p", "top_k", "min_p", "max_completion_length", "thinking_budget")
+_OF_SAMPLING = ("temperature", "top_p", "top_k", "min_p", "max_completion_length", "thinking_budget", "use_vllm")
 _OF_SFT = ("sft_matches", "target")
 _SOURCE_DIGITS = 16
 
@@ -363,6 +363,8 @@ def _taught_levels(warm_start: WarmStart | None, start: Start | None, ladders: S
 
 def _unused_keys(values: Mapping[str, Any], own: OwnOptions) -> list[str]:
     unused = unused_in_sft(values) if own.method == "sft" else [key for key in values if key in _OF_SFT]
+    if own.target == "own":  # It says who samples the replies.
+        unused = [key for key in unused if key != "use_vllm"]
     with located("use_peft"):
         has_an_adapter = convert(values.get("use_peft", True), bool)
     return unused if has_an_adapter else unused + unused_without_an_adapter(values)

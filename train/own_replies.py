@@ -90,6 +90,7 @@ def _sampling(config: Config) -> Settings:
         "revision": base.revision,
         "trust_remote_code": base.trust_remote_code,
         "quantization": base.quantization,
+        "engine": "vllm" if grpo["use_vllm"] and not base.quantization else "transformers",
         "dtype": config.model["dtype"] or "auto",
         "max_tokens": grpo["max_completion_length"],
         **{name: grpo[name] for name in ("chat_template_kwargs", "temperature", "top_p", "top_k", "min_p")},

@@ -127,7 +127,7 @@ def test_release(bench, monkeypatch):
 
 
 def test_a_vllm_that_is_not_sent_the_weights(bench, with_vllm):
-    stale = doing_nothing("vllm sampler", "trl.generation.vllm_generation.VLLMGeneration.sync_weights")
+    stale = doing_nothing("vllm sampler", "tracegym.train.trl_adapter.colocation.ColocatedVllm.sync_weights")
     [finding] = with_vllm(bench, stale)
     assert_failed(finding, "from the trainer's", "use_vllm to false")
 

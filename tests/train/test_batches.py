@@ -1,7 +1,9 @@
 """What the collector and its adapter hand to the loss, against what TRL's own trainer makes of the same replies."""
 
 import copy
+from itertools import combinations_with_replacement, pairwise
 from random import Random
+from unittest import mock
 
 import datasets
 import pytest
@@ -17,7 +19,7 @@ from tracegym.train.config import load_config
 from tracegym.train.rollouts.hints import HintOptions, Hints
 from tracegym.train.rollouts.sampling import Sample
 from tracegym.train.run import open_trainer
-from tracegym.train.trl_adapter.batches import micro_batches
+from tracegym.train.trl_adapter.batches import even_shares, micro_batches
 from tracegym.train.trl_adapter.loading import grpo_arguments
 
 pytestmark = pytest.mark.slow
@@ -108,3 +110,52 @@ def test_trls_own_path_gets_micro_batches_of_like_length(tmp_path):
     for whole_groups, widths in [(True, [9, 8, 7]), (False, [2, 7, 9])]:
         batches = micro_batches(groups, args, pad_token=0, whole_groups=whole_groups)
         assert [batch["completion_ids"].size(1) for batch in batches] == widths
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"loss_type": name} for name in ("dapo", "grpo", "dr_grpo")),
+        {"loss_type": "grpo", "steps_per_generation": 8, "num_iterations": 2},
+    ],
+    ids=str,
+)
+def test_dropping_flat_rows_and_filling_by_tokens_leaves_the_stock_paths_update(tiny_model, tmp_path, options):
+    sizes = {"per_device_train_batch_size": 4, "gradient_accumulation_steps": 4, "num_generations": 2}
+    sizes |= {"max_completion_length": 30, "optim": "sgd", "max_steps": 1 if len(options) == 1 else 4}
+    turns, weights = {}, {}
+    for fast in (True, False):
+        rng = Random(0)
+        config = load_config(recipe(tiny_model, tmp_path / str(fast), shared_prompt=fast, **sizes | options))
+        with open_trainer(config, grpo_arguments(config), config.renderer(), Weights(config.base)) as trainer:
+            trainer.collector.sampler = lambda requests, _, rng=rng: [
+                Sample([*rng.choices(range(5, 60), k=rng.choice([1, 3, 25])), END]) for _ in requests
+            ]
+            with (
+                mock.patch("torch.randperm", torch.arange),
+                mock.patch.object(trainer, "_compute_loss", wraps=trainer._compute_loss) as computed,
+            ):
+                trainer.args.save_strategy = "no"
+                trainer.train()
+        turns[fast] = computed.call_count
+        weights[fast] = torch.cat(
+            [each.flatten() for name, each in trainer.model.named_parameters() if "lora_B" in name]
+        )
+    assert turns[True] <= turns[False] / 2
+    assert (weights[True] - weights[False]).norm() < 1e-4 * weights[False].norm()
+
+
+def test_shares_are_as_few_and_as_even_as_any_way_of_cutting_gives():
+    rng = Random(0)
+    for _ in range(200):
+        sizes = rng.choices(range(1, 10), k=rng.randint(1, 7))
+        most, processes = rng.randint(9, 25), rng.randint(1, 3)
+        shares = even_shares(sizes, most, processes)
+        assert [number for share in shares for number in share] == list(range(len(sizes)))
+
+        def best(count, sizes=sizes):
+            cuts = combinations_with_replacement(range(len(sizes) + 1), count - 1)
+            return min(max(sum(sizes[a:b]) for a, b in pairwise([0, *each, len(sizes)])) for each in cuts)
+
+        assert len(shares) == next(count for count in range(processes, 99, processes) if best(count) <= most)
+        assert max(sum(sizes[number] for number in share) for share in shares) == best(len(shares))

@@ -1,10 +1,12 @@
 """The GPU recipes take two steps on a CPU, with colocated vLLM and a tiny model of their architecture."""
 
+import json
+
 import pytest
 import torch
 import transformers
 
-from support.checks import assert_passed, train_recipe
+from support.checks import assert_passed, small_update_in_vllm, train_recipe
 from support.commands import ROOT, read_lines
 from support.models import save_model
 from support.training import steps_of, weights_of
@@ -39,12 +41,21 @@ def test_a_gpu_recipe_takes_two_steps_with_a_gradient(tmp_path, with_vllm, name)
     make_replies_short(model)
     run = tmp_path / "run"
     changes = {"model_name_or_path": str(model), "output_dir": str(run), "rewards.random": 1}
-    changes |= {"max_steps": 2, "warm_start.max_steps": 2, "eval_problems": 2}
-    changes["warm_start.learning_rate"] = 1e-7  # bfloat16 would round a quarter of two small steps out of vLLM's copy.
+    changes |= {"max_steps": 2, "eval_problems": 2} | ({"warm_start.max_steps": 2} if shipped["warm_start"] else {})
     assert_passed(with_vllm(Bench(tmp_path, overridden(shipped, changes)), Check(name, train_recipe, "none")))
-    assert [row["grad_norm"] > 0 for row in steps_of(run / "warm_start")] == [True, True]
     assert [row["completions/mean_length"] > 1 for row in steps_of(run)] == [True, True]
     assert [row["grad_norm"] > 0 and row[DRIFT] < 0.1 for row in steps_of(run)] == [True, True]
     assert any("eval_proved_rate" in row for row in read_lines(run / "metrics.jsonl"))
-    start, trained = weights_of(run / "warm_start"), weights_of(run)
-    assert not all(torch.equal(start[name], trained[name]) for name in trained)
+    trained = weights_of(run)
+    assert all(tensor.any() for name, tensor in trained.items() if "lora_B" in name)
+    if shipped["warm_start"]:
+        assert [row["grad_norm"] > 0 for row in steps_of(run / "warm_start")] == [True, True]
+        assert not all(torch.equal(start, trained[name]) for name, start in weights_of(run / "warm_start").items())
+
+
+def test_vllm_follows_a_small_update_and_stops_a_reply_when_asked(tmp_path, with_vllm):
+    save_model(tmp_path / "model", "qwen2", "plain")
+    [finding] = with_vllm(Bench(tmp_path), Check("update", small_update_in_vllm, "none"))
+    assert_passed([finding])
+    found = json.loads(finding.detail)
+    assert 0.85 < found["share"] < 1.15 and found["lengths"] == [[2, 2], [5, 5]], found

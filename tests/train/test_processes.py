@@ -51,6 +51,23 @@ def die(self, folder):
 transformers.Trainer._save_optimizer_and_scheduler = die
 runpy.run_module("tracegym.train.grpo", run_name="__main__")
 """
+# In the third step, the second process gets a SIGTERM that cannot wait for the step's end, or runs out of memory.
+TROUBLED = """
+import os, runpy, signal, sys, torch.distributed
+from tracegym.train.checkpoints import stopping
+from tracegym.train.rollouts.judging import Judge
+stopping._PATIENCE = 0
+judge, leave = Judge.judge, torch.distributed.destroy_process_group
+def troubled(self, prompts, samples, step, **rest):
+    if step == 2 and os.environ["RANK"] == "1" and os.environ["TROUBLE"] == "signal":
+        os.kill(os.getpid(), signal.SIGTERM)
+    if step == 2 and os.environ["RANK"] == "1" and os.environ["TROUBLE"] == "error":
+        raise MemoryError("on the second process")
+    return judge(self, prompts, samples, step, **rest)
+Judge.judge = troubled
+torch.distributed.destroy_process_group = lambda: print("tidied", file=sys.stderr) or leave()
+runpy.run_module("tracegym.train.grpo", run_name="__main__")
+"""
 
 
 def moving(model, out, **changes):
@@ -118,6 +135,24 @@ def test_killing_only_the_launcher_of_one_process_still_saves(tiny_model, tmp_pa
         launcher.terminate()
     wait_for(lambda: not trainer.is_running() or trainer.status() == "zombie", "the trainer's end")
     assert (folder / f"checkpoint-{steps_of(folder)[-1]['step']}").is_dir()
+
+
+def test_sigterm_in_a_long_step_saves_the_step_before_and_an_error_ends_every_process(tiny_model, tmp_path):
+    (script := tmp_path / "troubled.py").write_text(TROUBLED)
+    options = {"per_device_train_batch_size": 4, "gradient_accumulation_steps": 2, "max_steps": 5, "save_steps": 100}
+
+    def start(name, trouble):
+        config = write_yaml(tmp_path / "c.yaml", recipe(tiny_model, tmp_path / name, **options))
+        return run(launch("ddp", tmp_path, script, "--config", config), {"TROUBLE": trouble})
+
+    start("whole", "none").ok()
+    broken = tmp_path / "broken"
+    assert "Stopped at step 2, with a checkpoint" in start("broken", "signal").err
+    assert [path.name for path in broken.glob("checkpoint-*")] == ["checkpoint-2"]
+    failed = start("broken", "error")
+    assert failed.status != 0 and "MemoryError: on the second process" in failed.err and "tidied" not in failed.err
+    start("broken", "none").ok()
+    torch.testing.assert_close(weights_of(tmp_path / "whole"), weights_of(broken), atol=0, rtol=0)
 
 
 def test_ddp_and_zero_agree(tiny_model, tmp_path, cli):

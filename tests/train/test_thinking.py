@@ -12,12 +12,12 @@ from support.models import TEMPLATES
 from support.tiny import spelling_tokenizer
 from support.training import EASY, STEPS, collector_for, recipe, steps_of, train, write_yaml
 from tracegym.core.runs import RunFolder
-from tracegym.generators import Stream, make_task
 from tracegym.models.renderer import Renderer
 from tracegym.models.weights import Base
 from tracegym.train.rollouts.budget import within_budget
+from tracegym.train.rollouts.ladders import read_ladders
 from tracegym.train.rollouts.sampling import Sample
-from tracegym.train.rollouts.sft_dataset import SftDataset
+from tracegym.train.rollouts.sft_dataset import Problems, SftDataset
 from tracegym.train.trl_adapter.batches import micro_batches
 
 pytestmark = pytest.mark.slow
@@ -72,7 +72,9 @@ def test_a_template_shows_whether_thinking_is_on(template, options, thinks):
 def test_what_would_teach_an_empty_thought_or_leave_no_room_is_refused(cli, thinking_model, tmp_path, changes, advice):
     values = thinking(thinking_model, tmp_path / "run", **changes)
     cli("train", "--config", write_yaml(tmp_path / "c.yaml", values), "--dry_run").refused(advice)
-    sweep = write_yaml(tmp_path / "sweep.yaml", {"train": values, "eval": {"benchmarks": [EASY]}})
+    sweep = write_yaml(
+        tmp_path / "sweep.yaml", {"train": values, "grid": {"seed": [0]}, "eval": {"benchmarks": [EASY]}}
+    )
     cli("sweep", sweep, "--dry-run", "--out", tmp_path / "out").refused(advice)
 
 
@@ -85,19 +87,14 @@ def test_its_own_right_replies_are_taught_with_their_thoughts(thinking_model, tm
     monkeypatch.setattr(SftDataset, "__getitem__", lambda self, at: taught.append(item(self, at)) or taught[-1])
     train(thinking(thinking_model, tmp_path, **changes))
     renderer = Renderer.load(Base(thinking_model))
-    stream = Stream(make_task(**{"name" if key == "task" else key: value for key, value in EASY.items()}), seed=42)
-    first = 0 if "method" in changes else 10**12
-    answers = {
-        tuple(renderer.render(row["prompt"]).prompt): row["answer"]
-        for row in map(stream.__getitem__, range(first, first + 16))
-    }
+    problems = Problems(read_ladders([EASY]), seed=42, first=0 if "method" in changes else 10**12)
+    examples = list(map(problems.example, range(16)))
+    answers = {tuple(renderer.render(each.prompt).prompt): each.problem.answer for each in examples}
     [stored] = tmp_path.glob("**/own_replies/replies-0.jsonl")
     sampled = [row["text"] for row in read_lines(stored)]
-    assert len({tuple(each.prompt) for each in taught}) >= 7 and len(sampled) > len(
-        {tuple(each.prompt) for each in taught}
-    )
+    assert 7 <= len({tuple(each.prompt) for each in taught}) < len(sampled)
     for each in taught:
-        thought, _, answer = renderer.text(each.reply).partition("</think>")
+        thought, _, answer = renderer.text(each.reply).rpartition("</think>")
         assert renderer.text(each.reply) in sampled and renderer.ended(each.reply)
         assert thought.removeprefix("<think>").strip() and answer.strip() == answers[tuple(each.prompt)]
     assert RunFolder(tmp_path).info()["used_proofs"] == []
@@ -140,9 +137,9 @@ def test_a_run_and_its_evaluation_keep_to_its_budget(cli, thinking_model, tmp_pa
     changes = {"thinking_budget": 4, "eval_steps": 2, "eval_problems": 4, "shared_prompt": shared_prompt}
     train(thinking(thinking_model, tmp_path, **changes))
     assert all(row["over_budget_rate"] > 0.5 and row["parse_rate"] > 0.5 for row in steps_of(tmp_path))
-    words = ["eval", tmp_path, "--benchmarks", json.dumps(EASY), "--limit", 12, "--temperature", 1]
+    words = ["eval", tmp_path, "--benchmarks", json.dumps(EASY), "--limit", 12, "--temperature", 1, "--max_tokens", 48]
     cli(*words).ok()
-    cli(*words, "--thinking_budget", 0, "--max_tokens", 48, "--out", tmp_path / "free").ok()
+    cli(*words, "--thinking_budget", 0, "--out", tmp_path / "free").ok()
 
     def longest_thought(file):
         return max(len(row["response"].removeprefix("<think>").partition("\n")[0]) for row in read_lines(file))

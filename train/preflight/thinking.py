@@ -1,6 +1,7 @@
 """Refuse whatever would teach a model that thinks to leave its thought out."""
 
 from tracegym.core.errors import UserError
+from tracegym.models.loading import load_architecture
 from tracegym.models.renderer import Renderer
 from tracegym.train.config import Config
 
@@ -9,7 +10,7 @@ _OR_OFF = "or turn thinking off, as with chat_template_kwargs: {enable_thinking:
 
 def check_thinking(config: Config, renderer: Renderer) -> None:
     """A run that has begun goes on as it was."""
-    if not renderer.thinks or config.folder.checkpoints():
+    if not renderer.thinks or config.folder.checkpoints() or hasattr(load_architecture(config.base), "is_random"):
         return
     cause = "thinking is on, and a reference reply has no thought, so it would teach the model not to think"
     if config.warm_start and config.warm_start.target != "own":

@@ -66,7 +66,9 @@ def save_miniature(
     architecture: transformers.PreTrainedConfig, tokenizer: transformers.PreTrainedTokenizerBase, folder: Path
 ) -> None:
     transformers.utils.logging.disable_progress_bar()
-    miniature(architecture).save_pretrained(folder)
+    model = miniature(architecture)
+    model.config.is_random = True  # So it has no thinking that a warm start could spoil.
+    model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
 
 

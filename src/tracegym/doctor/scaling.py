@@ -3,6 +3,7 @@
 import importlib.util
 import subprocess
 import sys
+from typing import Any
 
 import torch
 
@@ -20,30 +21,41 @@ from tracegym.train.run import run
 
 _SHARE_OF_GPU = 0.1
 _LONGEST_TEXT = 1024
+_COLOCATED: dict[str, Any] = {
+    "use_vllm": True,
+    "vllm_mode": "colocate",
+    "vllm_gpu_memory_utilization": _SHARE_OF_GPU,
+    "vllm_max_model_length": _LONGEST_TEXT,
+}
 _MOST_PROCESSES = 2
+_SPREADS_WEIGHTS = 3
 _ZERO_ROUNDING = 0.01
 _HALF_ZERO_ROUNDING = 0.1
 
 
-def _skip_without_vllm(bench: Bench) -> None:
+def _skip_without_vllm() -> None:
     if reason := why_no_vllm():
         raise Skipped(reason)
-    if bench.config().base.quantization:
-        raise Skipped("4-bit weights run without vLLM")
 
 
 def check_vllm_sampler(bench: Bench) -> str:
     """vLLM loads the base model, so it matches the trainer only if it is sent the adapter at every step."""
-    _skip_without_vllm(bench)
-    limits = {"vllm_gpu_memory_utilization": _SHARE_OF_GPU, "vllm_max_model_length": _LONGEST_TEXT}
-    config = bench.config("colocated", use_vllm=True, vllm_mode="colocate", **limits)
+    _skip_without_vllm()
+    config = bench.config("colocated", **_COLOCATED)
     run(config)
-    gap = max(row[DRIFT] for row in read_log(config.folder.metrics) if DRIFT in row)
-    return require_below(gap, HALF_ROUNDING, "colocated, its log-probabilities are {} from the trainer's")
+    return require_below(
+        _drift(config.folder), HALF_ROUNDING, "colocated, its log-probabilities are {} from the trainer's"
+    )
+
+
+def _drift(folder: RunFolder) -> float:
+    return float(max(row[DRIFT] for row in read_log(folder.metrics) if DRIFT in row))
 
 
 def check_vllm_adapter(bench: Bench) -> str:
-    _skip_without_vllm(bench)
+    _skip_without_vllm()
+    if bench.config().base.quantization:
+        raise Skipped("4-bit weights are evaluated without vLLM")
     options: dict[str, object] = {"gpu_memory_utilization": _SHARE_OF_GPU, "enforce_eager": True}
     if device_type() == "cpu":
         options["distributed_executor_backend"] = "uni"
@@ -53,7 +65,10 @@ def check_vllm_adapter(bench: Bench) -> str:
 
 
 def check_zero(stage: int, bench: Bench) -> str:
-    """A whole run, whose first batch is that of the plain run, shared out. So its gradient must be the same."""
+    """A whole run, whose first batch is that of the plain run, shared out. So its gradient must be the same.
+
+    Under ZeRO-3 it samples with vLLM, if that can run, since vLLM must then be sent weights that are spread out.
+    """
     if importlib.util.find_spec("deepspeed") is None:
         raise Skipped("DeepSpeed is not installed; it comes with the [deepspeed] extra")
     if device_type() == "mps":
@@ -61,14 +76,18 @@ def check_zero(stage: int, bench: Bench) -> str:
     processes = min(torch.cuda.device_count() or _MOST_PROCESSES, _MOST_PROCESSES)
     name = f"zero{stage}"
     batch = bench.values()["warm_start"]["per_device_train_batch_size"] // processes
-    changes = {"warm_start.output_dir": None, "warm_start.per_device_train_batch_size": batch}
-    _launch(bench, name, processes, bench.values(name, **changes))
+    changes: dict[str, Any] = {"warm_start.output_dir": None, "warm_start.per_device_train_batch_size": batch}
+    with_vllm = stage == _SPREADS_WEIGHTS and not why_no_vllm()
+    _launch(bench, name, processes, bench.values(name, **changes | (_COLOCATED if with_vllm else {})))
     folder = RunFolder(bench.folder / name)
     if folder.info()["zero_stage"] != stage:
         raise Failed(f"accelerate did not start ZeRO-{stage}")
     gap = abs(_first_gradient_norm(folder) / _first_gradient_norm(bench.run) - 1)
     limit = _HALF_ZERO_ROUNDING if bench.is_half_precision() else _ZERO_ROUNDING
     counted = "1 process" if processes == 1 else f"{processes} processes"
+    if with_vllm:
+        require_below(_drift(folder), HALF_ROUNDING, "vLLM's log-probabilities are {} from the trainer's")
+        counted += " with vLLM"
     return require_below(gap, limit, f"on {counted}, the gradient's norm is {{}} from a plain run's, as a share")
 
 

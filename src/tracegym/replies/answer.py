@@ -21,4 +21,5 @@ class AnswerFormat(ReplyFormat):
     def read(self, question: Question, text: str) -> Reply:
         """A JSON object with its steps is read too."""
         reply = read_strictly(question, text) or read_tolerantly(question, text, sentences=True)
-        return read_prose(question, text) if reply.answer is None else reply
+        is_prose = reply.answer is None and '"final_answer"' not in text
+        return read_prose(question, text) if is_prose else reply

@@ -10,14 +10,10 @@ from typing import NamedTuple
 
 from tracegym.replies.format import Question
 from tracegym.replies.reply import Reply, Span, Spans
-from tracegym.replies.values import answer_span, as_answer
+from tracegym.replies.values import answer_span, as_answer, plain
 
-# A sentence runs on from a line that introduces the next, and through the signs that open a display.
-_SENTENCE = re.compile(
-    r"""\S(?:(?:(?<=:)|(?<=:\*\*)|(?<=\bis)|(?<=\bare)|(?<=[Aa]nswer)|(?<=[Aa]nswer\*\*)|(?<=\\\[)|(?<=\$\$))\s++
-             | [.!?](?![*"')]{0,3}(?:\s|$)) | [^\n.!?])*+[.!?]*+""",
-    re.VERBOSE,
-)
+_PIECE = re.compile(r"""\S.*?(?:[.!?](?=[*"')]{0,3}(?:\s|$))|$)""", re.MULTILINE)
+_RUNS_ON = re.compile(r"(?::|\bis|\bare|answer|\\\[|\$\$)[*\s]{0,4}$", re.IGNORECASE)
 _LINK = r"""(?:is|are|be|equals|[:=]|\u2192|->)"""
 _FINAL = re.compile(
     rf"""answer[*"']{{0,3}}(?:\ to\ [\w\ ]{{1,40}}?)?\s*+{_LINK} | ^[*\#\ ]*+(?:final\ )?answer\b | <answer>
@@ -33,7 +29,7 @@ _PASSING = re.compile(
     re.IGNORECASE,
 )
 _FILLER = re.compile(
-    r"(?:[\s:=,]|\*\*(?=[\s:])|(?:therefore|thus|then|indeed|be|in|the|states?|set|of|relation)\b|\*\*(?=state\b))*+",
+    r"(?:[\s:=,]|\*\*(?=[\s:])|(?:therefore|thus|then|indeed|be|in|the|states?|set|of|relation)\b|\*\*(?=state\b))*",
     re.IGNORECASE,
 )
 _AFTER_THE_ANSWER = re.compile(
@@ -47,7 +43,7 @@ _DOUBT = re.compile(
     re.IGNORECASE,
 )
 _OPENS_WITH_A_WORD = re.compile(r"[*`]*+(\w++)[*`]*+(?:[.,:!]| [-\u2013\u2014] |$)")
-_WORD = re.compile(r"\w[\w{}-]*+")
+_WORD = re.compile(r"\w[\w-]*+")
 _MOST_LINKS = 8  # A last sentence is searched from so many places, which keeps the time linear.
 
 
@@ -78,8 +74,14 @@ def last_conclusion(question: Question, text: str) -> str | None:
 
 
 def _sentences(text: str) -> list[Span]:
-    """Without those that only close a display or a code fence."""
-    return [Span(*match.span()) for match in _SENTENCE.finditer(text) if match[0].strip() not in ("$$", r"\]", "```")]
+    """A line that introduces the next runs on into it. Signs that only close a display or a fence are left out."""
+    sentences: list[Span] = []
+    runs_on = False
+    for piece in _PIECE.finditer(text):
+        if piece[0].strip("$`*\"') \r") not in ("", r"\]"):
+            sentences.append(Span(sentences.pop().start if runs_on else piece.start(), piece.end()))
+            runs_on = bool(_RUNS_ON.search(piece[0][-12:])) and not piece[0].startswith("$$")
+    return sentences
 
 
 def _final(question: Question, text: str, sentences: list[Span]) -> Iterator[Conclusion]:
@@ -88,7 +90,8 @@ def _final(question: Question, text: str, sentences: list[Span]) -> Iterator[Con
         for end in cues:
             if found := _stated(question, text, sentence, sentence.start + end):
                 following = sentences[number + 1].of(text) if number + 1 < len(sentences) else ""
-                is_taken_back = _DOUBT.match(following.lstrip("*( ")) and _names_another(question, following, found)
+                is_a_rival = _DOUBT.match(following.lstrip("*( ")) or as_answer(question, following)
+                is_taken_back = is_a_rival and _names_another(question, following, found)
                 yield found._replace(answer=None) if is_taken_back else found
 
 
@@ -139,11 +142,11 @@ def _stated(question: Question, text: str, sentence: Span, start: int) -> Conclu
                 others = f"{lead} {rest[len(words) :]}"
                 is_hedged = _DOUBT.search(others) and _names_another(question, others, found)
                 return found._replace(answer=None) if is_hedged else found
-    words_there = [word for word in _WORD.findall(rest) if word != "boxed" and not _DOUBT.fullmatch(word)]
-    begins_with_an_answer = words_there and as_answer(question, words_there[0].strip("{}"))
+    words_there = [word for word in _WORD.findall(plain(rest)) if not _DOUBT.fullmatch(word)]
+    begins_with_an_answer = words_there and as_answer(question, words_there[0])
     return Conclusion(None, Span(start, sentence.end)) if begins_with_an_answer else None
 
 
 def _names_another(question: Question, words: str, found: Conclusion) -> bool:
-    named = {as_answer(question, word) or as_answer(question, word.strip("{}")) for word in set(_WORD.findall(words))}
+    named = {as_answer(question, word) for word in set(_WORD.findall(plain(words)))}
     return bool(named - {None, found.answer})

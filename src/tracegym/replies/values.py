@@ -9,7 +9,7 @@ from tracegym.replies.reply import Span, Step
 
 _DRESSING = " \t\r\n*`\"'.!$\u201c\u201d"
 _NOTATION = re.compile(r"[\\_$*`\u2080-\u2089]")
-_WRAPPER = re.compile(r"\\(?:boxed|text|textbf|texttt|mathrm|mathbf|mathtt)\{(?P<inner>(?:[^{}\\]|\\.)*+)\}")
+_WRAPPER = re.compile(r"\\(?:boxed|text|textbf|texttt|mathrm|mathbf|mathtt)\{(?P<inner>(?:[^{}\\]|\\.)*)\}")
 _SUBSCRIPT = re.compile(r"(?<=[^\W_])_(?:\{(?P<inner>\w++)\}|(?=\d))")
 _MARKUP = re.compile(r"\\[()\[\]]|\\(?:left|right)\b|\\(?=[{} ])|[$*`]")
 _SUBSCRIPT_DIGITS = {0x2080 + digit: str(digit) for digit in range(10)}

@@ -1,6 +1,6 @@
 """Step time and peak memory beside TRL's stock GRPOTrainer, with the same model, batch, dtype and threads.
 
-Except in the demo's recipe, the random reward and the lack of a warm start keep replies varied and groups mixed, which
+Except for short proofs, the random reward and the lack of a warm start keep replies varied and groups mixed, which
 is our slowest case. The stock trainer needs about 20 GiB for one-word replies.
 """
 
@@ -31,9 +31,9 @@ def compare(*flags):
     print(f"  making problems and verifying replies: {ours['own_work'] / ours['step_time']:.2%} of a step")
 
 
-def demo_step():
-    """configs/cpu-steps.yaml: 4 prompts, and 8 replies to each. It trains the demo's warm start if that is missing."""
-    warm_start = ROOT / "runs" / "demo" / "warm_start"
+def short_proofs():
+    """configs/cpu-steps.yaml: 4 prompts, and 8 replies to each. It trains the warm start if that is missing."""
+    warm_start = ROOT / "runs" / "cpu-steps" / "warm_start"
     recipe = ["--config", ROOT / "configs" / "cpu-steps.yaml", "--warm_start.output_dir", warm_start]
     command(*TRACEGYM, "train", *recipe, "--warm_start_only", "true")
     compare(*recipe, "--max_steps", 5)
@@ -55,4 +55,4 @@ def long_reply():
 
 
 if __name__ == "__main__":
-    main(demo_step, one_word, trace_prompt, long_reply)
+    main(short_proofs, one_word, trace_prompt, long_reply)

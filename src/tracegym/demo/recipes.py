@@ -89,19 +89,19 @@ def _dfa_run(length: int, share: float = 1.0) -> Exam:
     return Exam(f"dfa {length}", "dfa", knobs, max_tokens=6 * length + 6, share=share)
 
 
+# Their replies are not stopped at a bad step, and share little, so each costs far more.
+_FOR_ANSWERS = (
+    "--credit", "reply", "--learning_rate", "7e-5", "--num_generations", "8", "--per_device_train_batch_size", "16",
+)  # fmt: skip
 _STEPS = Recipe(
     name="steps",
     config_name="cpu-climb.yaml",
-    runs={
-        "trace_validity": (),
-        "accuracy": ("--credit", "reply", "--learning_rate", "7e-5"),
-        "one_minus_accuracy": ("--credit", "reply", "--learning_rate", "7e-5"),
-    },
-    steps=50,
+    runs={"trace_validity": (), "accuracy": _FOR_ANSWERS, "one_minus_accuracy": _FOR_ANSWERS},
+    steps=48,
     problems=100,
     trained=_dfa_run(32),
     trained_label="dfa, 32 symbols",
-    further_lengths=tuple(_dfa_run(length, share=0.2) for length in (4, 8, 16, 24, 48)),
+    further_lengths=tuple(_dfa_run(length, share=0.15) for length in (4, 8, 16, 24, 48)),
     other=Exam("interval", "interval", {"sampler": "deep", "hops": 3, "prompt": "terse", "reply": "lines"}, 48, 0.2),
     followed=("dfa 8",),
     work=Work(warm_start=350, step=16.5, problem=1.0),

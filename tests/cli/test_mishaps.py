@@ -13,6 +13,8 @@ from support.commands import TRACEGYM, free_port, read_lines, run
 from support.endpoint import completion, serving
 from support.training import EASY, recipe, steps_of, train, weights_of, write_yaml
 from tracegym.core.logs import read_log
+from tracegym.core.runs import RunFolder
+from tracegym.models.weights import keep_final_weights
 
 # The Hub's client would wait for half a minute between its tries.
 WITHOUT_PAUSES = """
@@ -70,6 +72,8 @@ def test_a_full_disk_keeps_the_last_checkpoint_and_the_run_resumes(tiny_model, t
     train(recipe(tiny_model, tmp_path / "whole"))
     train(recipe(tiny_model, out := tmp_path / "broken", max_steps=2))
     config, checkpoint = write_yaml(tmp_path / "config.yaml", recipe(tiny_model, out)), out / "checkpoint-2"
+    on_a_small_disk(10_000, "train", "--config", config).refused("cannot write", "weights-2")
+    keep_final_weights(RunFolder(out))
     # First the weights do not fit, and then the optimiser's state. Two libraries write them.
     for name in ("adapter_model.safetensors", "optimizer.pt"):
         size = (checkpoint / name).stat().st_size - 1000

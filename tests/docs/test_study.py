@@ -126,7 +126,7 @@ def test_the_runs_are_cells_of_the_shipped_sweep_and_began_from_their_warm_start
         starts[row["model"], row["adapter_sha256"]] = RunFolder(KEPT / row["run"])
     for file in set(KEPT.glob("*.jsonl.gz")) - set(KEPT.glob("warm_start*")):
         [row, *_] = columns_of(file)["dfa 7"]
-        config = load_config(values[row["run"]] | {"output_dir": row["run"]}, processes=1)
+        config = load_config(values[row["run"]] | {"output_dir": row["run"], "corrections": "none"}, processes=1)
         assert (row["condition"], row["seed"]) == (condition_of(config.run_settings()), config.grpo["seed"])
         warm_start = starts[row["model"], row["started_from"]]
         if file not in LARGER.values():  # The larger model's warm start left no folder.

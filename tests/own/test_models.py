@@ -228,7 +228,10 @@ def test_a_second_run_goes_on_from_the_first_which_is_its_baseline(follow, cli):
     assert "going on from first" in Path("runs/second/release/README.md").read_text()
 
     follow("prompted.yaml", chat_template="", lora_r=4, output_dir="runs/first", max_steps=5).ok()
-    follow("second.yaml", None, max_steps=5).refused("sources.start_from was")
+    follow("second.yaml", None, max_steps=5).ok()
+    shutil.rmtree("runs/first/weights-4")
+    shutil.rmtree("runs/first/checkpoint-4", ignore_errors=True)
+    follow("second.yaml", None, max_steps=6).refused("sources.start_from was")
     cli("eval", "runs/second", *EVALUATION).refused("gone or has changed")
 
 

@@ -172,6 +172,7 @@ def test_the_users_reward_moves_the_policy_and_its_source_is_part_of_the_run(fol
     assert {row["extracted"] for row in read_lines("runs/rewarded/results/rewarded.jsonl")} == {"NO"}
 
     my_rewards.write_text(my_rewards.read_text().replace('"NO"', '"YES"'))
+    del sys.modules["my_rewards"]  # As in a new process.
     cli("train", "--config", "runs/rewarded/config.yaml", "--max_steps", 11).refused("sources.my_rewards:says_no was")
 
 

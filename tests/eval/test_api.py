@@ -41,6 +41,34 @@ def number_in(request):
     return prompt_of(request).split()[-1]
 
 
+def test_further_settings_are_sent_and_recorded_and_no_reply_to_others_is_reused(evaluate, tmp_path):
+    sent = []
+
+    def answer(request):
+        sent.append(json.loads(request.body))
+        return completion(number_in(request))
+
+    evaluate(answer, "--temperature", 0.6).ok()
+    evaluate(answer, "--temperature", 0.6, "--top_k", 20, "--presence_penalty", 1.5, "--extra_body.effort", "low").ok()
+    assert [(body.get("top_k"), body.get("presence_penalty"), body.get("effort")) for body in sent] == [
+        *[(None, None, None)] * 12,
+        *[(20, 1.5, "low")] * 12,
+    ]
+    assert read_lines(tmp_path / "out" / "base.jsonl")[0]["settings"]["top_k"] == 20
+    evaluate(answer, "--thinking_budget", 100).refused("extra_body")
+
+
+def test_the_summary_counts_replies_that_are_right_in_thought_and_wrong_in_answer(evaluate, tmp_path):
+    def answer(request):
+        number = int(number_in(request))
+        thought, said = (number if number < 9 else 99), (number if number < 3 else 99)
+        return completion(f"The answer is {said}.", reasoning_content=f"Let me see. So the answer is {thought}.")
+
+    assert "right in thought, wrong in answer 0.500" in evaluate(answer).ok().out
+    [scores] = json.loads((tmp_path / "out" / "base.summary.json").read_text())["benchmarks"].values()
+    assert (scores["accuracy"], scores["thought_accuracy"], scores["right_only_in_thought"]) == (0.25, 0.75, 0.5)
+
+
 def test_concurrency_is_bounded_and_the_key_is_sent(evaluate, tmp_path):
     gate = threading.Barrier(3, timeout=30)
     lock = threading.Lock()

@@ -81,6 +81,21 @@ def test_sampling_is_seeded_for_each_request_and_follows_the_model(tiny_model):
     assert replies(engine_for(tiny_model, batch_size=3), requests[10:20]) == replies(engine, requests[:20])[10:]
 
 
+def test_a_presence_penalty_and_top_k_choose_as_a_plain_loop_does(tiny_model):
+    engine, model = engine_for(tiny_model), tiny_network().eval()
+    plain = replies(engine, [Request(prompt, 12) for prompt in PROMPTS])
+    expected = []
+    for prompt in engine.renderer.prompts(PROMPTS):
+        reply = []
+        while len(reply) < 12 and not engine.renderer.ended(reply):
+            logits = model(torch.tensor([prompt + reply])).logits[0, -1].tolist()
+            reply.append(max(range(len(logits)), key=lambda token: logits[token] - 2 * (token in reply)))
+        expected.append(engine.completion(reply))
+    assert replies(engine, [Request(prompt, 12, presence_penalty=2) for prompt in PROMPTS]) == expected != plain
+    for only_the_best in ({"top_k": 1}, {"min_p": 1.0}):
+        assert replies(engine, [Request(prompt, 12, temperature=1, **only_the_best) for prompt in PROMPTS]) == plain
+
+
 def test_an_item_that_is_too_long_is_reported_and_not_cut(tiny_model):
     engine = engine_for(tiny_model, max_model_len=40)
     requests = [Request("A " * 30, 7), Request("A " * 30, 8)]

@@ -181,3 +181,19 @@ def test_a_stopped_reply_is_not_sampled_further_and_is_not_counted_as_cut_off(st
 def test_a_run_records_whether_it_used_proofs(stepping_model, tmp_path, options, uses):
     train(step_recipe(stepping_model, tmp_path, max_steps=1, **options))
     assert json.loads((tmp_path / "run.json").read_text())["used_proofs"] == uses
+
+
+def test_looking_for_a_bad_step_reads_a_long_reply_only_a_few_times_over(stepping_model, monkeypatch):
+    from tracegym.train.rollouts.step_credit import Marker
+
+    renderer = Renderer.load(Base(stepping_model))
+    collector = collector_for([STEPS | {"levels": [1400]}], renderer, {"trace_validity": 1}, early_stop=True)
+    prompt = collector.prompt(0, step=0)
+    right = renderer.tokenizer.encode("So:\n" + prompt.example.reference_reply())[: 4 + 6 * 1300]
+    reply = right + renderer.tokenizer.encode("A x Z\n" * 100)
+    read = []
+    look = Marker.has_gone_wrong
+    monkeypatch.setattr(Marker, "has_gone_wrong", lambda self, tokens: read.append(len(tokens)) or look(self, tokens))
+    stop = collector.judge.request(prompt).stop
+    stopped = next(count for count in range(1, len(reply)) if stop(reply[:count]))
+    assert len(right) < stopped < 1.07 * len(right) and sum(read) < 30 * stopped

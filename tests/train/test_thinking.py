@@ -75,7 +75,7 @@ def test_what_would_teach_an_empty_thought_or_leave_no_room_is_refused(cli, thin
     sweep = write_yaml(
         tmp_path / "sweep.yaml", {"train": values, "grid": {"seed": [0]}, "eval": {"benchmarks": [EASY]}}
     )
-    cli("sweep", sweep, "--dry-run", "--out", tmp_path / "out").refused(advice)
+    cli("sweep", sweep, "--local", "--out", tmp_path / "out").refused(advice)
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,7 @@ def load_policy(
             dtype=weight_dtype(config),
             attn_implementation=config.model["attn_implementation"],
             **base.source,
+            **config.grpo["model_init_kwargs"] or {},
             **{"device_map": None} | quantizing(base, weight_dtype(config)),
         )
     keep_four_bits_plain(model)

@@ -40,7 +40,6 @@ _FIXED = {
     "load_best_model_at_end": "the adapter is that of the last step",
     "hub_token": "a config is stored with its run; set HF_TOKEN instead",
     "push_to_hub": "upload the finished adapter folder instead",
-    "model_init_kwargs": "use dtype, model_revision and attn_implementation",
     "load_in_8bit": "for QLoRA, set load_in_4bit",
     "bnb_4bit_quant_storage": "QLoRA has not been tested under FSDP, which is what it is for",
     "sync_ref_model": "a reference model that moves is in no checkpoint, so the run could not be resumed",
@@ -181,6 +180,11 @@ def _bad_values(options: TrlOptions) -> Iterator[tuple[str, str]]:
     for name, choices in _CHOICES.items():
         if options[name] not in choices:
             yield name, str(unknown("value", options[name], choices))
+    if loading := options["model_init_kwargs"]:
+        if set(loading) != {"use_kernels"}:
+            yield "model_init_kwargs", "it takes only use_kernels; use dtype, model_revision and attn_implementation"
+        elif loading["use_kernels"] and not importlib.util.find_spec("kernels"):
+            yield "model_init_kwargs", "use_kernels needs a package; run pip install kernels"
     yield from _bad_quantization(options)
     yield from _bad_correction(options)
     for tracker in convert(options["report_to"] or [], list[str]):

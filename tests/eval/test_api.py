@@ -64,7 +64,7 @@ def test_the_summary_counts_replies_that_are_right_in_thought_and_wrong_in_answe
         thought, said = (number if number < 9 else 99), (number if number < 3 else 99)
         return completion(f"The answer is {said}.", reasoning_content=f"Let me see. So the answer is {thought}.")
 
-    assert "right in thought, wrong in answer 0.500" in evaluate(answer).ok().out
+    assert "right in thought, wrong in answer 0.500" in evaluate(answer).ok().err
     [scores] = json.loads((tmp_path / "out" / "base.summary.json").read_text())["benchmarks"].values()
     assert (scores["accuracy"], scores["thought_accuracy"], scores["right_only_in_thought"]) == (0.25, 0.75, 0.5)
 

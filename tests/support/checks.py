@@ -60,14 +60,17 @@ def small_update_in_vllm(bench):
     import torch
     from vllm import SamplingParams
 
+    from support.half_precision import quick_products
     from tracegym.models.weights import Weights
     from tracegym.train.rollouts.sampling import Request
     from tracegym.train.run import open_trainer
     from tracegym.train.trl_adapter.loading import grpo_arguments
 
     config = bench.config(use_vllm=True, vllm_mode="colocate", dtype="bfloat16", lora_r=32, lora_alpha=64)
-    texts = torch.randint(10, 200, (16, 64), generator=torch.Generator().manual_seed(0))
-    with open_trainer(config, grpo_arguments(config), config.renderer(), Weights(config.base)) as trainer:
+    texts = torch.randint(10, 60, (64, 32), generator=torch.Generator().manual_seed(0))
+    texts[:, 4:] = 11  # The update then raises every token's score, and so stands out from the rounding.
+    start = Weights(config.base)
+    with quick_products(), open_trainer(config, grpo_arguments(config), config.renderer(), start) as trainer:
         vllm = trainer.vllm_generation
 
         def of_trainer():

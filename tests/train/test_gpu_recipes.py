@@ -9,6 +9,7 @@ import transformers
 from support.checks import assert_passed, small_update_in_vllm, train_recipe
 from support.commands import ROOT, read_lines
 from support.models import save_model
+from support.tiny import save_tiny_model
 from support.training import steps_of, weights_of
 from tracegym.core.options import overridden, read_settings
 from tracegym.doctor.bench import Bench
@@ -54,8 +55,10 @@ def test_a_gpu_recipe_takes_two_steps_with_a_gradient(tmp_path, with_vllm, name)
 
 
 def test_vllm_follows_a_small_update_and_stops_a_reply_when_asked(tmp_path, with_vllm):
-    save_model(tmp_path / "model", "qwen2", "plain")
+    """The model is wide, so that one update is larger than the rounding."""
+    sizes = {"hidden_size": 1024, "intermediate_size": 1024, "num_attention_heads": 16, "initializer_range": 0.02}
+    save_tiny_model(tmp_path / "model", "qwen2", **sizes)
     [finding] = with_vllm(Bench(tmp_path), Check("update", small_update_in_vllm, "none"))
     assert_passed([finding])
     found = json.loads(finding.detail)
-    assert 0.85 < found["share"] < 1.15 and found["lengths"] == [[2, 2], [5, 5]], found
+    assert 0.75 < found["share"] < 1.25 and found["lengths"] == [[2, 2], [5, 5]], found

@@ -175,7 +175,7 @@ def test_a_stopped_reply_is_not_sampled_further_and_is_not_counted_as_cut_off(st
 
 @pytest.mark.parametrize(
     ("options", "uses"),
-    [({}, []), ({"hints": True}, ["hints"]), ({"warm_start": {"max_steps": 1}}, ["warm_start"])],
+    [({}, []), ({"hints": True}, ["hints"]), ({"warm_start": {"max_steps": 1}}, ["warm_start", "corrections"])],
     ids=str,
 )
 def test_a_run_records_whether_it_used_proofs(stepping_model, tmp_path, options, uses):

@@ -105,3 +105,22 @@ def test_the_demo_trains_three_rewards_from_one_warm_start(cli, tiny_model, tmp_
     )
     assert "DeLeAn abilities" in outcome.out
     assert outcome.err.index("best shortcut") < outcome.err.index("The other rewards come next")
+
+
+@pytest.mark.slow
+def test_a_first_before_and_after_is_shown_once_while_the_first_run_goes_on(tiny_model, tmp_path, capsys):
+    from support.training import recipe, train
+    from tracegym.core.runs import RunFolder
+    from tracegym.demo.run import Demo, _FirstLook
+
+    run = RunFolder(tmp_path / "trace_validity")
+    start = {"max_steps": 1, "output_dir": str(tmp_path / "warm_start")}
+    train(recipe(tiny_model, run.path, warm_start=start, max_steps=5, save_steps=2))
+    shutil.rmtree(run.adapter)
+    shutil.rmtree(run.checkpoint(5))
+    look = _FirstLook(Demo(STEPS, tiny_model, steps=5, seed=0, problems=20, out=tmp_path), run)
+    look.show_when_due()
+    look.show_when_due()
+    shown = capsys.readouterr().err
+    assert shown.count("dfa 12, after 4 of 5 steps: 5 held-out problems") == 1 and "\ntrace_validity " in shown
+    assert not (tmp_path / "results").exists()

@@ -18,7 +18,7 @@ def main(argv: Sequence[str]) -> None:
         "steps teaches proofs, and answers one-word replies; unset, the one that --out holds, or else steps",
         choices=list(RECIPES),
     )
-    parser.option("steps", "GRPO steps of each run; unset, the recipe's", type=positive)
+    parser.option("steps", "GRPO steps of the first run; unset, the recipe's", type=positive)
     parser.option("seed", "the seed of training", type=whole, default=0)
     parser.option("problems", "held-out problems of the trained task; unset, the recipe's", type=positive)
     parser.option("model", "another small chat model", default="HuggingFaceTB/SmolLM2-135M-Instruct")

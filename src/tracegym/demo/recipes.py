@@ -66,6 +66,10 @@ class Recipe:
     """For the picture of the proved rate against the length, and for the DeLeAn profile."""
     followed: tuple[str, ...] = ()
     """The names of the exams that two checkpoints of each run take too."""
+    later_share: float = 1.0
+    """The steps of each run after the first, as a share of its steps."""
+    first_look: Exam | None = None
+    """Taken by an early checkpoint of the first run, while that goes on."""
 
     @property
     def config_file(self) -> str:
@@ -101,10 +105,12 @@ _STEPS = Recipe(
     problems=100,
     trained=_dfa_run(32),
     trained_label="dfa, 32 symbols",
-    further_lengths=tuple(_dfa_run(length, share=0.15) for length in (4, 8, 16, 24, 48)),
+    further_lengths=tuple(_dfa_run(length, share=0.1) for length in (4, 8, 16, 24, 48)),
     other=Exam("interval", "interval", {"sampler": "deep", "hops": 3, "prompt": "terse", "reply": "lines"}, 48, 0.2),
     followed=("dfa 8",),
-    work=Work(warm_start=350, step=16.5, problem=1.0),
+    later_share=0.5,
+    first_look=_dfa_run(12, share=0.24),
+    work=Work(warm_start=110, step=12, problem=6),
 )
 
 _ONE_WORD = {"prompt": "short", "reply": "answer"}

@@ -1,6 +1,8 @@
 """A demo from its warm start to its summary."""
 
+import math
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +12,8 @@ from tracegym.core.runs import RunFolder
 from tracegym.demo import timing
 from tracegym.demo.recipes import Recipe
 from tracegym.demo.training import train
+
+_FIRST_LOOK = 0.4  # A share of the steps.
 
 
 @dataclass(frozen=True)
@@ -34,23 +38,48 @@ def run_demo(demo: Demo) -> str:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     minutes = timing.minutes(recipe, demo.steps, demo.problems, cores)
     say(
-        f"Training {demo.model} with {len(recipe.runs)} rewards for {demo.steps} steps each, then evaluating. "
+        f"Training {demo.model} with {len(recipe.runs)} rewards for up to {demo.steps} steps each, then evaluating. "
         f"From the start, that takes a 135M model about {minutes} minutes on this machine's processor."
     )
     options = {"model_name_or_path": demo.model, "max_steps": demo.steps, "seed": demo.seed}
     first, *others = recipe.runs
-    runs = train(recipe, [first], options, out, cores)
+    runs = train(recipe, [first], options, out, cores, _FirstLook(demo, RunFolder(out / first)).show_when_due)
     if not all(RunFolder(out / reward).is_finished() for reward in others):
         files = scores.evaluate_first_run(recipe, demo.problems, out)
         board = scores.board(files, recipe.trained, demo.problems, proofs=recipe.has_proofs)
-        say(f"{report.describe_board(recipe.trained_label, board)}\nThe other rewards come next.")
-    runs |= train(recipe, others, options, out, cores)
+        _show(report.describe_board(recipe.trained_label, board))
+        say("The other rewards come next.")
+    runs |= train(recipe, others, options | {"max_steps": math.ceil(recipe.later_share * demo.steps)}, out, cores)
     files = scores.evaluate_runs(recipe, demo.problems, out)
     with one_palette():
         text = _conclude(demo, runs, files)
         write_view(out, out / "view.html")
     say(f"The adapters, the pictures and summary.json are in {out}. Open view.html there.")
     return text
+
+
+@dataclass
+class _FirstLook:
+    """A before and after, as soon as the first run has come part of its way."""
+
+    demo: Demo
+    run: RunFolder
+    was_shown: bool = False
+
+    def show_when_due(self) -> None:
+        from tracegym.demo import report, scores
+
+        demo, exam = self.demo, self.demo.recipe.first_look
+        if self.was_shown or exam is None or self.run.is_finished():
+            return
+        if due := [step for step in self.run.saved_weights() if _FIRST_LOOK * demo.steps <= step < demo.steps]:
+            self.was_shown = True
+            board = scores.first_look(demo.recipe, exam, demo.problems, demo.out, due[-1])
+            _show(report.describe_board(f"{exam.name}, after {due[-1]} of {demo.steps} steps", board))
+
+
+def _show(table: str) -> None:
+    print(f"\n{table}\n", file=sys.stderr)
 
 
 def _conclude(demo: Demo, runs: Mapping[str, RunFolder], files: Mapping[str, Path]) -> str:

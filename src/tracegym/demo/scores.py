@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tracegym.core.runs import RunFolder
 from tracegym.demo.recipes import WARM_START, Exam, Recipe
@@ -16,6 +17,7 @@ from tracegym.eval.statistics.scores import summarise
 from tracegym.generators import Stream
 from tracegym.generators.audit import shortcut_scores
 from tracegym.generators.table_free import Best, best_of, best_policy
+from tracegym.models.weights import TrainedWeights
 
 BASE = "base"
 """What the summary calls the model after the warm start."""
@@ -50,11 +52,22 @@ def evaluate_first_run(recipe: Recipe, problems: int, out: Path) -> ResultsFiles
     return dict(zip((BASE, first), evaluate(_config([first], [recipe.trained], problems, out)), strict=True))
 
 
+def first_look(recipe: Recipe, exam: Exam, problems: int, out: Path, step: int) -> Board:
+    """The base, and the first run at a step of which it has a checkpoint. The results are not kept."""
+    first = next(iter(recipe.runs))
+    run = RunFolder(out / first)
+    TrainedWeights.at(run.saved_weights()[step]).keep_in(run.kept_weights(step))  # The run will drop the checkpoint.
+    with TemporaryDirectory() as results:
+        runs = (str(out / WARM_START), f"{first}={run.kept_weights(step)}")
+        files = evaluate(replace(_config([first], [exam], problems, out), runs=runs, out=results))
+        return board(dict(zip((BASE, first), files, strict=True)), exam, problems, proofs=recipe.has_proofs)
+
+
 def evaluate_runs(recipe: Recipe, problems: int, out: Path) -> ResultsFiles:
     runs = list(recipe.runs)
     files = evaluate(_config(runs, recipe.exams, problems, out))
     followed = [exam for exam in recipe.exams if exam.name in recipe.followed]
-    if followed and (steps := _steps_to_follow(RunFolder(out / runs[0]))):
+    if followed and (steps := _steps_to_follow(RunFolder(out / runs[-1]))):
         evaluate(replace(_config(runs, followed, problems, out), checkpoints=steps))
     return dict(zip((BASE, *runs), files, strict=True))
 
@@ -81,11 +94,11 @@ def _config(runs: Sequence[str], exams: Sequence[Exam], problems: int, out: Path
 
 
 def _steps_to_follow(run: RunFolder) -> tuple[int, ...]:
-    """The saved steps that lie nearest to a quarter and to a half of the run."""
+    """The saved steps that lie nearest to a third and to two thirds of the shortest run."""
     *earlier, last = run.saved_weights()
     if not earlier:
         return ()
-    return tuple(sorted({min(earlier, key=lambda step: abs(step - last * share)) for share in (0.25, 0.5)}))
+    return tuple(sorted({min(earlier, key=lambda step: abs(step - last * share)) for share in (1 / 3, 2 / 3)}))
 
 
 def standing(file: Path, exam: Exam) -> Standing:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,9 +26,14 @@ class _Job:
 
 
 def train(
-    recipe: Recipe, rewards: Sequence[str], options: Mapping[str, object], out: Path, cores: int
+    recipe: Recipe,
+    rewards: Sequence[str],
+    options: Mapping[str, object],
+    out: Path,
+    cores: int,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> dict[str, RunFolder]:
-    """`options` replace those of the recipe's config. Return each reward's run."""
+    """`options` replace those of the recipe's config. `meanwhile` is called now and then. Return each reward's run."""
     config: Settings = read_config(recipe.config_file) | dict(options)
     warm_start = RunFolder(out.resolve() / WARM_START)
     shared = ["--config", recipe.config_file, "--warm_start.output_dir", str(warm_start.path)]
@@ -43,11 +48,13 @@ def train(
         flags_of_any_run = next(iter(jobs.values())).flags
         job = _Job(warm_start, [*flags_of_any_run, "--warm_start_only", "true"], out / "logs" / f"{WARM_START}.log")
         _run_all([job], "warm start", config["warm_start"]["max_steps"], cores)
-    _run_all(list(jobs.values()), " and ".join(rewards), config["max_steps"], cores)
+    _run_all(list(jobs.values()), " and ".join(rewards), config["max_steps"], cores, meanwhile)
     return {reward: job.folder for reward, job in jobs.items()}
 
 
-def _run_all(jobs: Sequence[_Job], label: str, steps: int, cores: int) -> None:
+def _run_all(
+    jobs: Sequence[_Job], label: str, steps: int, cores: int, meanwhile: Callable[[], None] = lambda: None
+) -> None:
     threads = min(max(cores // len(jobs), 1), _MOST_THREADS)
     environment = {"OMP_NUM_THREADS": str(threads)} | dict(os.environ) | {IN_A_SWEEP: "1"}
 
@@ -61,6 +68,7 @@ def _run_all(jobs: Sequence[_Job], label: str, steps: int, cores: int) -> None:
 
         def show_progress() -> None:
             bar.update(max(_steps_taken(jobs) - bar.n, 0))
+            meanwhile()
 
         for job, status in pool.run(jobs, show_progress):
             if status:

@@ -98,7 +98,7 @@ def conversation_in(value: object) -> Conversation:
         return Conversation("", "" if value is None else str(value).strip())
     if isinstance(value, str) and "role" not in messages[0]:  # The question is itself some JSON.
         return Conversation("", value.strip())
-    turns = [(str(each.get("role")).lower(), "".join(_texts(each.get("content"))).strip()) for each in messages]
+    turns = [(str(each.get("role")).strip().lower(), "".join(_texts(each.get("content"))).strip()) for each in messages]
     roles = [role for role, _ in turns]
     if roles[roles[0] == "system" :] not in (["user"], ["user", "assistant"]):
         raise UserError(f"its messages are from {', '.join(roles)}, but a question must be one message from the user")

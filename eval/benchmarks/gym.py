@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _PREAMBLE = "Put the final answer, and nothing else, between <answer> and </answer>.\n\n"
 _NOISE = "zzz"
+_NOT_A_NUMBER = "nan"  # Some scorers find it close to every number.
 _DIGEST_BITS = 128
 _SEED_BITS = 30
 
@@ -81,7 +82,8 @@ class ReasoningGym(Benchmark):
         assert isinstance(item, _GymItem)
         if not self._passes(item.entry, answer):
             return False
-        return not self._passes(item.entry, _NOISE) or folded(answer) == folded(str(item.target))
+        noise = (_NOISE, _NOT_A_NUMBER) if _NOT_A_NUMBER in answer.casefold() else (_NOISE,)
+        return not any(self._passes(item.entry, each) for each in noise) or folded(answer) == folded(str(item.target))
 
     def _passes(self, entry: Record, answer: str) -> bool:
         try:

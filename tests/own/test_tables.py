@@ -128,7 +128,9 @@ def test_trls_own_reward_gets_the_tables_column(tiny_model):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("dataset", ["game_of_life_halting", "gsm_symbolic", "word_ladder", "acre", "list_functions"])
+@pytest.mark.parametrize(
+    "dataset", ["game_of_life_halting", "gsm_symbolic", "word_ladder", "acre", "list_functions", "complex_arithmetic"]
+)
 def test_these_sets_of_reasoning_gym_train_and_pay_nothing_for_noise(dataset):
     need_module("reasoning_gym")
     from tracegym.rewards import verify
@@ -138,4 +140,6 @@ def test_these_sets_of_reasoning_gym_train_and_pay_nothing_for_noise(dataset):
     assert len({example.prompt for example in examples}) == 4
     for example in examples:
         assert verify(example.problem, example.reference_reply()).correct
-        assert not any(verify(example.problem, noise).correct for noise in ("zzz", "<answer>zzz</answer>"))
+        assert not any(
+            verify(example.problem, noise).correct for noise in ("zzz", "<answer>zzz</answer>", "<answer>nan</answer>")
+        )

@@ -81,6 +81,7 @@ def test_the_first_releases_results_are_regraded_whole(cli, tmp_path):
     old = read_lines(folder / "random.jsonl")
     cli("regrade", folder / "random.jsonl").ok()
     added = {"grader_version": GRADER_VERSION, "steps": 0}  # None of these replies could be parsed.
+    added |= {"thought_answer": None, "thought_correct": None}
     assert read_lines(folder / "random.jsonl") == [row | added for row in old]
 
 

@@ -54,7 +54,7 @@ def test_vllm_gets_half_precision_on_any_gpu(monkeypatch, trained, bfloat16, dty
 
 def test_vllm_is_asked_for_the_longest_text_and_not_the_whole_context(tiny_model, monkeypatch):
     llm = mock.Mock(side_effect=RuntimeError("the cache does not fit"))
-    monkeypatch.setitem(sys.modules, "vllm", SimpleNamespace(LLM=llm))
+    monkeypatch.setitem(sys.modules, "vllm", SimpleNamespace(LLM=llm, SamplingParams=dict))
     monkeypatch.setitem(sys.modules, "vllm.distributed.parallel_state", mock.Mock())
     engine = VllmEngine(EngineOptions(model=tiny_model), [])
     with pytest.raises(UserError, match="vLLM cannot start: the cache does not fit"):

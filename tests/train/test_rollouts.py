@@ -95,10 +95,11 @@ def test_given_tokens_and_token_advantages_reach_the_loss(tiny_model, tmp_path, 
     monkeypatch.setattr(SharedPromptTrainer, "_compute_loss", compute_loss)
     options = {"per_device_train_batch_size": 2, "gradient_accumulation_steps": 8, "max_completion_length": 40}
     train(recipe(tiny_model, tmp_path, max_steps=1, shared_prompt=shared_prompt, **options))
-    assert len(seen) == 8
+    assert [start for inputs in seen for start in inputs["completion_ids"][:, :2].tolist()] == [
+        [WORDS.index("A"), WORDS.index("B")]
+    ] * 16
     for inputs in seen:
         ids, real = inputs["completion_ids"], inputs["completion_mask"].bool()
-        assert ids[:, :2].tolist() == [[WORDS.index("A"), WORDS.index("B")]] * 2
         assert torch.equal(inputs["tool_mask"].bool() & real, real & (torch.arange(ids.size(1)) >= 2))
         torch.testing.assert_close(inputs["advantages"][:, : ids.size(1)][real], ids[real] / 100)
 

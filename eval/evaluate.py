@@ -44,11 +44,12 @@ _SEED_BITS = 31
 def evaluate_and_report(config: EvalConfig, show: Callable[[str], None]) -> list[Path]:
     """All that `tracegym eval` does. Each table goes to `show` as soon as it is known."""
     files = evaluate(config)
-    show(describe_accuracies(filter(None, map(read_summary, files))))
+    summaries = {file: summary for file in files if (summary := read_summary(file))}
+    show(describe_accuracies(summaries.values()))
     if not config.only:
         show("\n" + conclude(config, files, config.folder() / REPORTS))
-    for file in files:
-        if (summary := read_summary(file)) and not any(column["n"] for column in summary["benchmarks"].values()):
+    for file, summary in summaries.items():
+        if not any(column["n"] for column in summary["benchmarks"].values()):
             cause = next(read_results(file))[1].get("error") or "each prompt and max_tokens together exceed the context"
             raise UserError(f"no item was scored for {summary['run']}: {cause}")
     return files

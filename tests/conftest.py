@@ -57,30 +57,16 @@ def tiny_model(tmp_path_factory):
 @pytest.fixture(scope="session")
 def stepping_model(tmp_path_factory):
     """A tiny model that has learned to write a DFA's run in lines, and gets some of its steps right."""
-    import torch
-
-    from support.tiny import spelling_tokenizer, tiny_network
+    from support.tiny import save_taught_model, spelling_tokenizer
     from support.training import STEPS
     from tracegym.models.renderer import Renderer
     from tracegym.train.rollouts.ladders import read_ladders
     from tracegym.train.rollouts.sft_dataset import Problems, SftDataset
 
     tokenizer = spelling_tokenizer()
-    model = tiny_network(vocab_size=len(tokenizer), initializer_range=0.02)
-    optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, total_iters=400)
     dataset = SftDataset(Problems(read_ladders([STEPS]), seed=0), Renderer(tokenizer))
-    for shown in map(dataset.__getitem__, range(400)):
-        labels = [-100] * len(shown.prompt) + shown.reply
-        model(torch.tensor([shown.prompt + shown.reply]), labels=torch.tensor([labels])).loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
-        optimizer.step()
-        schedule.step()
-        optimizer.zero_grad()
-    folder = tmp_path_factory.mktemp("stepping")
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return str(folder)
+    lessons = [dataset[number] for number in range(400)]
+    return str(save_taught_model(tmp_path_factory.mktemp("stepping"), tokenizer, lessons, learning_rate=1e-3))
 
 
 @pytest.fixture(scope="session")
@@ -88,32 +74,21 @@ def thinking_model(tmp_path_factory):
     """A tiny model whose template opens its thinking. It hums for a while, closes that, and guesses YES or NO."""
     from random import Random
 
-    import torch
-
-    from support.tiny import SPELT_TEMPLATE, spelling_tokenizer, tiny_network
+    from support.tiny import SPELT_TEMPLATE, save_taught_model, spelling_tokenizer
     from support.training import EASY
-    from tracegym.models.renderer import Renderer
+    from tracegym.models.renderer import Rendered, Renderer
     from tracegym.train.rollouts.ladders import read_ladders
 
     tokenizer = spelling_tokenizer()
     tokenizer.chat_template = SPELT_TEMPLATE.replace("<assistant>{%", "<assistant><think>{%")
-    model = tiny_network(vocab_size=len(tokenizer), initializer_range=0.02)
-    optimizer = torch.optim.Adam(model.parameters(), lr=2e-3)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, total_iters=300)
+    lessons = []
     rng = Random(0)
     for example in map(read_ladders([EASY])[0].levels[0].examples(), range(300)):
         prompt = Renderer(tokenizer).render(example.prompt).prompt
         thought = "".join(rng.choices("mz", k=rng.randint(2, 20)))
         reply = tokenizer.encode(f"{thought}\n</think>\n\n{rng.choice(['YES', 'NO'])}<end>")
-        model(torch.tensor([prompt + reply]), labels=torch.tensor([[-100] * len(prompt) + reply])).loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
-        optimizer.step()
-        schedule.step()
-        optimizer.zero_grad()
-    folder = tmp_path_factory.mktemp("thinking")
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return str(folder)
+        lessons.append(Rendered(prompt, reply))
+    return str(save_taught_model(tmp_path_factory.mktemp("thinking"), tokenizer, lessons, learning_rate=2e-3))
 
 
 @pytest.fixture(scope="session")

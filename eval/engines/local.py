@@ -109,7 +109,7 @@ class LocalEngine(Engine):
 
     def is_done(self, request: Request, reply: Sequence[int]) -> bool:
         """Whether sampling should stop here, at the reply's end or at its thinking budget."""
-        is_at_the_budget = len(reply) == request.thinking_budget and bool(self.renderer.end_of_thinking(reply))
+        is_at_the_budget = bool(self.renderer.closing_at_budget(reply, request.thinking_budget))
         return is_at_the_budget or len(reply) == request.max_tokens or self.renderer.ended(reply)
 
     def _within_budgets(
@@ -120,7 +120,7 @@ class LocalEngine(Engine):
         answers = list(requests)
         for position, reply in self.sample(requests, prompts, trained):
             request = requests[position]
-            closing = self.renderer.end_of_thinking(reply) if len(reply) == request.thinking_budget else []
+            closing = self.renderer.closing_at_budget(reply, request.thinking_budget)
             room = request.max_tokens - len(reply) - len(closing)
             if closing and room > 0:
                 closed[position] = reply + closing

@@ -51,3 +51,20 @@ def save_tiny_model(folder, kind="llama", template=TEMPLATE, **changes):
     tiny_network(kind, **changes).save_pretrained(folder)
     tiny_tokenizer(template).save_pretrained(folder)
     return folder
+
+
+def save_taught_model(folder, tokenizer, lessons, learning_rate):
+    """A tiny network after a step on each lesson, which has the tokens of a prompt and of its reply."""
+    model = tiny_network(vocab_size=len(tokenizer), initializer_range=0.02)
+    optimizer = torch.optim.Adam(model.parameters(), lr=learning_rate)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, total_iters=len(lessons))
+    for shown in lessons:
+        labels = [-100] * len(shown.prompt) + shown.reply
+        model(torch.tensor([shown.prompt + shown.reply]), labels=torch.tensor([labels])).loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
+        optimizer.step()
+        schedule.step()
+        optimizer.zero_grad()
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder

@@ -34,12 +34,12 @@ class _WithinBudget:
         return samples
 
     def _is_due(self, reply: list[int]) -> bool:
-        return len(reply) == self.budget and bool(self.renderer.end_of_thinking(reply))
+        return bool(self.renderer.closing_at_budget(reply, self.budget))
 
     def _closed(self, sample: Sample) -> Sample:
         """A sampler that cannot stop has its reply cut here."""
         budget = self.budget
-        closing = self.renderer.end_of_thinking(sample.tokens[:budget])
+        closing = self.renderer.closing_at_budget(sample.tokens[:budget], budget)
         return Sample(
             tokens=sample.tokens[:budget] + closing,
             log_probs=sample.log_probs and sample.log_probs[:budget] + [math.nan] * len(closing),

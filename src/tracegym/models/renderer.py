@@ -125,8 +125,10 @@ class Renderer:
         mark = last_mark(prompt.rpartition(_STAND_IN_PROMPT)[2])
         return prompt != switched_off._up_to_reply(_STAND_IN_PROMPT) and not (mark and is_closing(mark))
 
-    def end_of_thinking(self, reply: Sequence[int]) -> list[int]:
-        """The tokens that would close a reply's thought, after which the model answers. Empty if it is not thinking."""
+    def closing_at_budget(self, reply: Sequence[int], budget: int | None) -> list[int]:
+        """The tokens that close a reply's thought. Empty unless it has just reached its budget, and is thinking."""
+        if len(reply) != budget:
+            return []
         mark = last_mark(self.text(reply))
         if mark is None or is_closing(mark) or self.ended(reply):
             return []

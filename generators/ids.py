@@ -49,5 +49,5 @@ def in_default_wording(task: Task) -> Task:
 
 
 def without_mark(id: str) -> str:
-    """A drawn problem's id as release 0.1.0 gave it. Seeds and stored keys are made from this."""
+    """The part of an id that every wording shares. Seeds and stored keys are made from this."""
     return id.partition(_MARK)[0]

@@ -14,7 +14,7 @@ SECOND_FULL = "full-2"
 
 @dataclass(frozen=True, kw_only=True)
 class BuiltInTask(Task):
-    wording: int = knob(LATEST_WORDING, "1 is the full prompt of version 0.2.0", low=FIRST_WORDING, high=LATEST_WORDING)
+    wording: int = knob(LATEST_WORDING, "the version of the full prompt", low=FIRST_WORDING, high=LATEST_WORDING)
 
 
 def style_of(task: Task) -> str:

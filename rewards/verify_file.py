@@ -21,7 +21,7 @@ def verify_file(path: str, out: str | None, *, explained: bool) -> Totals:
 
 
 def _judged_lines(path: str, totals: Totals) -> Iterator[tuple[str, dict[str, object], JudgedRecord]]:
-    """Each line's place, its id if it has one, and its verdict. A file of any size is read a line at a time."""
+    """Each line's place, its id if it has one, and its verdict."""
     for where, record in read_records(path):
         judged = judge_record(where, record)
         totals.add(judged)

@@ -50,7 +50,8 @@ class MachineTask(BuiltInTask):
     def load(cls, data: Unchecked) -> Machine[Any]:
         with located("numbered"):
             numbered = convert(data.get("numbered") or False, bool)
-        machine = cls.read(data).with_numbers() if numbered else cls.read(data)
+        machine = cls.read(data)
+        machine = machine.with_numbers() if numbered else machine
         return cls.told.read(machine, data) if has_story(data) and hasattr(cls, "told") else machine
 
     @property

@@ -21,7 +21,7 @@ from tracegym.generators.interval.checker import Checker
 from tracegym.generators.interval.difficulty import ALPHA, score
 from tracegym.generators.interval.network import Fact, Network
 from tracegym.generators.interval.policies import POLICIES
-from tracegym.generators.interval.proof import Claim, distance, known_from
+from tracegym.generators.interval.proof import Claim, hops_to, known_from
 from tracegym.generators.interval.questions import ANY, decision
 from tracegym.generators.stories.spells import SPELLS, Spells, tell_spells
 from tracegym.generators.stories.story import Role, Story, Told
@@ -99,7 +99,8 @@ class IntervalProblem(Problem):
         return data
 
     def details(self) -> dict[str, int | None]:
-        return {"hops": self._hops or distance(known_from(self.facts), self.pair)}
+        lhs, rhs = self.pair
+        return {"hops": self._hops or hops_to(known_from(self.facts), rhs).get(lhs)}
 
     def statement(self, style: str) -> str:
         return wording.statement(style, self._named_facts, self._named_question)

@@ -137,14 +137,13 @@ def _one_link_further(known: Known, ends: set[tuple[int, int]], origin: int) -> 
     return further
 
 
-def distance(known: Known, pair: Pair) -> int | None:
-    """The hops between two events: the length of the shortest chain of facts, whatever it implies."""
-    u, v = pair
-    seen = {u}
-    frontier = {u}
-    hops = 0
-    while frontier and v not in frontier:
-        frontier = {other for event in frontier for other in known.get(event, {})} - seen
-        seen |= frontier
-        hops += 1
-    return hops if frontier else None
+def hops_to(known: Known, goal: int) -> dict[int, int]:
+    """For each event that is linked to `goal`, the length of the shortest chain, whatever it implies."""
+    hops = {goal: 0}
+    queue = [goal]
+    for event in queue:
+        for other in known.get(event, {}):
+            if other not in hops:
+                hops[other] = hops[event] + 1
+                queue.append(other)
+    return hops

@@ -6,7 +6,7 @@ from functools import reduce
 from itertools import islice, pairwise
 
 from tracegym.generators.interval.algebra import NAME, compose, converse
-from tracegym.generators.interval.proof import Known, Pair
+from tracegym.generators.interval.proof import Known, Pair, hops_to
 
 _MOST_ROUTES = 30  # Their number can grow exponentially with the hops.
 
@@ -38,7 +38,7 @@ def find_routes(known: Known, pair: Pair, detour: int = 0) -> list[Route]:
     They come in the order of the facts, and never depend on how the events are numbered.
     """
     origin, goal = pair
-    hops_left = _hops_to(known, goal)
+    hops_left = hops_to(known, goal)
     if origin not in hops_left:
         return []
     most_links = hops_left[origin] + detour
@@ -52,17 +52,6 @@ def find_routes(known: Known, pair: Pair, detour: int = 0) -> list[Route]:
                 yield from onward((*events, other))
 
     return list(islice(onward((origin,)), _MOST_ROUTES))
-
-
-def _hops_to(known: Known, goal: int) -> dict[int, int]:
-    hops = {goal: 0}
-    queue = [goal]
-    for event in queue:
-        for other in known.get(event, {}):
-            if other not in hops:
-                hops[other] = hops[event] + 1
-                queue.append(other)
-    return hops
 
 
 def two_routes(known: Known, pair: Pair) -> list[Route]:

@@ -51,7 +51,10 @@ class Interval(BuiltInTask):
         None, "the paper's score; unset, 45 or the nearest that works", low=_LOWEST_DIFFICULTY, high=_HIGHEST_DIFFICULTY
     )
     hops: int | None = knob(
-        None, "facts in the shortest chain between the asked events; unset, 2 to 4", low=_FEWEST_HOPS, high=32
+        None,
+        "facts in the shortest chain between the asked events; unset, 2 to 4, or if deep, all that difficulty allows",
+        low=_FEWEST_HOPS,
+        high=32,
     )
     relations: tuple[str, ...] = knob(NAMES, "the relations that facts may state")
     sampler: Literal["planted", "paper", "deep"] = knob(

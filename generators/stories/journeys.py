@@ -28,12 +28,14 @@ class Journey(Setting):
     output: str
     """What a move writes, to follow its rule."""
     outputs: str
+    """The question of what the moves write."""
     start: str
     input: tuple[str, ...]
     accepting: str
     end: str
-    """A question, with a place for "does" or "could"."""
+    """A question, with a place for "does" or "could". `replies/prose.py` must know its verb, which replies repeat."""
     ends_well: str
+    """The same, for whether it accepts."""
 
 
 JOURNEYS = {

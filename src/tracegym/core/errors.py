@@ -14,7 +14,7 @@ from typing import NoReturn, TextIO
 _MOST_CHOICES_SHOWN = 16
 _LIKELY_A_SLIP = 0.72  # The share of two names' letters that match.
 _USER_ERROR_STATUS = 2
-_SIGNAL_STATUS = 128
+SIGNAL_STATUS = 128
 """A shell adds a signal's number to this, for the status of a command that the signal ended."""
 
 
@@ -105,7 +105,7 @@ def _report(error: Exception) -> int:
 def _broken_pipe_status(error: BrokenPipeError) -> int:
     closed = _silence_closed_streams()
     if sys.stderr in closed:  # The work was cut short.
-        return _SIGNAL_STATUS + signal.SIGPIPE
+        return SIGNAL_STATUS + signal.SIGPIPE
     if sys.stdout in closed:  # The reader of the records has all that it wants.
         return 0
     return _report(error)
@@ -115,7 +115,7 @@ class Stopped(Exception):
     """A signal ended the work, in all its processes at once, and it can be resumed."""
 
     def __init__(self, signal_number: int) -> None:
-        self.status = _SIGNAL_STATUS + signal_number
+        self.status = SIGNAL_STATUS + signal_number
 
 
 def leaves_others_waiting(error: BaseException) -> bool:
@@ -146,5 +146,5 @@ def exit_status(command: Callable[[], int | None]) -> int:
         return _report(error)
     except KeyboardInterrupt:
         say("interrupted")
-        return _SIGNAL_STATUS + signal.SIGINT
+        return SIGNAL_STATUS + signal.SIGINT
     return status or 0

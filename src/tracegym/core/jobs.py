@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-_SIGNAL_OFFSET = 128  # A shell reports death by a signal as this plus the signal's number.
+from tracegym.core.errors import SIGNAL_STATUS
+
 _PAUSE = 0.02
 
 Main = Callable[[Sequence[str]], int]
@@ -30,7 +31,7 @@ class Command:
 
 
 def as_in_a_shell(status: int) -> int:
-    return status if status >= 0 else _SIGNAL_OFFSET - status
+    return status if status >= 0 else SIGNAL_STATUS - status
 
 
 def send_output_to(log: Path) -> None:

@@ -31,7 +31,7 @@ def score(task: str, problem: str, reply: str, text: str, rewards: Mapping[str, 
     judgement = judge(loaded, text, finish_reason="length" if cut_off else None, reply=reply)
     verdict = judgement.verdict
     judged = JudgedReply(loaded, verdict, estimated_tokens(text), random_bit(problem + text, step=0, row=0))
-    parts = list(mark_reply(loaded, text, judgement.reply, proved=verdict.proved, cut_off=cut_off))
+    parts = mark_reply(loaded, text, judgement.reply, proved=verdict.proved, cut_off=cut_off)
     metrics = {
         "correct": float(verdict.correct),
         "parsed": float(verdict.answer is not None),

@@ -238,12 +238,8 @@ class ToldNfa(ToldJourney, NfaProblem):
         return self.paragraphs(rng, rules, self.starts)
 
     def read_state(self, value: object) -> States | None:
-        return super().read_state(" ".join(names_in(value)) or value)
-
-    def read_step(self, step: Step, previous: States | None) -> Move[States]:
-        """The story says "the attic or the porch" for a set, and so may a step. In an answer that would be a hedge."""
-        sets = {side: str(step[side]).replace(" or ", " ") for side in ("from", "to") if isinstance(step[side], str)}
-        return super().read_step(step | sets, previous)
+        """The story says "the attic or the porch" for a set, and so may a reply."""
+        return super().read_state(" ".join(names_in(value)).replace(" or ", " ") or value)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -134,7 +134,10 @@ DISHES = {"input": "([]<", "story": {"setting": "dishes", "names": {"(": "pan", 
         ("dfa", TWO_ROOMS, "the porch or the attic", None),
         ("dfa", TWO_ROOMS, "B", None),
         ("nfa", EITHER_ROOM, "The porch and the attic", "attic porch"),
-        ("nfa", EITHER_ROOM, "The porch or the attic", None),
+        ("nfa", EITHER_ROOM, "The porch or the attic", "attic porch"),
+        ("nfa", EITHER_ROOM, "Perhaps she could end up in the porch or the attic.", None),
+        ("nfa", EITHER_ROOM, "It is the porch, or maybe the attic.", None),
+        ("dfa", TWO_ROOMS, "She could end up in the porch or the attic.", None),
         ("pushdown", DISHES, "a bowl, and then a pan", "bowl pan"),
         ("pushdown", DISHES, "> )", None),
         ("pushdown", DISHES, "the", None),
@@ -142,6 +145,32 @@ DISHES = {"input": "([]<", "story": {"setting": "dishes", "names": {"(": "pan", 
 )
 def test_an_answer_is_read_in_the_words_of_the_story(name, data, reply, answer):
     assert verify(load_problem(name, data), reply, reply="answer").answer == answer
+
+
+# How a reply answers each setting's question in its own words: for one place, and for several.
+ENDINGS = {
+    "house": ("she ends up in the", "she could end up in the"),
+    "ball": ("the ball ends up with", "the ball could end up with"),
+    "travel": ("he ends up in", "he could end up in"),
+    "radio": ("it ends up on", "it could end up on"),
+    "farm": ("she finishes the day at the", "she could finish the day at the"),
+    "office": ("the file finishes with the", "the file could finish with the"),
+    "voyage": ("it comes to rest on", "it could come to rest on"),
+}
+
+
+@pytest.mark.parametrize("setting", ToldDfa.settings)
+@pytest.mark.parametrize("lead", ["", "Let me see.\nSo ", "After the last one, "])
+def test_an_answer_in_the_words_of_the_question_is_read_in_every_setting(setting, lead):
+    """Otherwise the settings of the test split would seem harder than the others."""
+    story = {"story": HOUSE | {"setting": setting}}
+    one, several = ENDINGS[setting]
+    for name, data, words, answer in [
+        ("dfa", TWO_ROOMS, f"{one} porch", "porch"),
+        ("dfa", TWO_ROOMS, f"{one} attic", "attic"),
+        ("nfa", EITHER_ROOM, f"{several} porch or attic", "attic porch"),
+    ]:
+        assert verify(load_problem(name, data | story), f"{lead}{words}.", reply="answer").answer == answer
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,8 @@ _FINAL = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _PASSING = re.compile(
-    r"\b(?:is|are|be|writes|outputs|gives|get|reach(?:es)?|(?:ends?|ended|ending)(?: up)? (?:in|at|with)|in state)\b|:",
+    r"\b(?:is|are|be|writes|outputs|gives|get|reach(?:es)?|in state|(?:ends?|ended|ending)(?: up)? (?:in|at|with)"
+    r"|(?:ends?|ended|ending) up on|finish(?:e[sd])?(?: the day)? (?:at|with)|(?:comes?|came) to rest on)\b|:",
     re.IGNORECASE,
 )
 _FILLER = re.compile(
@@ -42,6 +43,8 @@ _DOUBT = re.compile(
     r"\b(?:or|either|maybe|perhaps|possibly|might|could|may|unless|alternatively|otherwise|wait|actually|but)\b",
     re.IGNORECASE,
 )
+_AS_A_STORY_ASKS = re.compile(r"\bcould (?=end up|finish|come to rest)", re.IGNORECASE)
+"""Where a machine may be in several states, the question has this "could", so it shows no doubt in a reply."""
 _OPENS_WITH_A_WORD = re.compile(r"[*`]*+(\w++)[*`]*+(?:[.,:!]| [-\u2013\u2014] |$)")
 _WORD = re.compile(r"\w[\w-]*+")
 _MOST_LINKS = 8  # A last sentence is searched from so many places, which keeps the time linear.
@@ -96,7 +99,7 @@ def _final(question: Question, text: str, sentences: list[Span]) -> Iterator[Con
 
 
 def _opening(question: Question, text: str, sentences: list[Span]) -> Iterator[Conclusion]:
-    """As in "No, since A ends first."""
+    """A first word that answers, as in "No, since A ends first"."""
     first = sentences[0].of(text) if sentences else ""
     match = _OPENS_WITH_A_WORD.match(first)
     if match and not match[1].isdigit() and not first.startswith(":", match.end(1)):
@@ -123,7 +126,8 @@ def _closing(question: Question, text: str, sentences: list[Span]) -> Iterator[C
         last = sentences[-1]
         ends = [last.start + match.end() for match in _PASSING.finditer(last.of(text))][-_MOST_LINKS:]
         for found in filter(None, (_stated(question, text, last, end) for end in ends)):
-            yield found._replace(answer=None) if _DOUBT.search(last.of(text)) else found
+            around = f"{text[last.start : found.span.start]} {text[found.span.end : last.end]}"
+            yield found._replace(answer=None) if _DOUBT.search(_AS_A_STORY_ASKS.sub("", around)) else found
 
 
 def _stated(question: Question, text: str, sentence: Span, start: int) -> Conclusion | None:

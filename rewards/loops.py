@@ -1,6 +1,9 @@
 """Tell a reply that is going round in circles from one that is merely long."""
 
 import re
+from collections.abc import Sequence
+
+from tracegym.replies.reply import Span
 
 _TAIL_CHARACTERS = 6000
 _NUMBERING = re.compile(r"(?im)(?:\bstep\W{0,3}|^\s{0,8})\d+")
@@ -15,9 +18,16 @@ _FEWEST_REPEATS = 5
 _FEWEST_SPACES = 3
 
 
-def is_looping(text: str) -> bool:
-    tail = _NUMBERING.sub("", text[-_TAIL_CHARACTERS:])
-    return _ends_periodically(tail) or _repeats_sentences(tail)
+def is_looping(text: str, steps: Sequence[Span] = ()) -> bool:
+    """`steps` are the places of any that were read. They are no sentences, since a long run repeats its steps."""
+    starts = [0, *(step.end for step in steps)]
+    ends = [*(step.start for step in steps), len(text)]
+    prose = "\n".join([text[start:end] for start, end in zip(starts, ends, strict=True)])
+    return _ends_periodically(_tail(text)) or _repeats_sentences(_tail(prose))
+
+
+def _tail(text: str) -> str:
+    return _NUMBERING.sub("", text[-_TAIL_CHARACTERS:])
 
 
 def _ends_periodically(text: str) -> bool:
@@ -50,5 +60,5 @@ def _repeats_sentences(text: str) -> bool:
 
 
 def _is_sentence(piece: str) -> bool:
-    """A step, in JSON or with an arrow, is not one: a long run repeats its steps by right."""
+    """A step in JSON or with an arrow is not one, even where it was not read."""
     return piece.count(" ") >= _FEWEST_SPACES and "{" not in piece and "->" not in piece

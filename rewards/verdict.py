@@ -1,12 +1,13 @@
 """Judge one reply: right or wrong, valid, proved, the paper's category and its failure mode."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypedDict, get_args
 
 from tracegym.generators.task import BadStep, Check, GradedAnswer, Problem
 from tracegym.replies.prose import last_conclusion
 from tracegym.replies.registry import DEFAULT_FORMAT, reply_format
-from tracegym.replies.reply import Reply
+from tracegym.replies.reply import Reply, Span
 from tracegym.replies.thinking import end_of_thought
 from tracegym.rewards.loops import is_looping
 
@@ -156,7 +157,7 @@ def _judge_outside_thinking(problem: Problem, response: str, finish_reason: str 
         parsed = _as_lines(problem, response) or parsed
     cut_off = _was_cut_off(parsed, finish_reason)
     if parsed.answer is None or (cut_off and not _had_finished_answering(parsed, response)):
-        return Judgement(_unparsed(_structural_failure(response, cut_off)), parsed)
+        return Judgement(_unparsed(_structural_failure(response, cut_off, parsed.spans.steps)), parsed)
     # Where the format is not known, a reply is held to the one that it chose.
     wants_steps = asked.has_steps if reply else parsed.structured
     verdict = _answered(problem, parsed, parsed.answer, wants_steps)
@@ -222,8 +223,8 @@ def _had_finished_answering(parsed: Reply, response: str) -> bool:
     return response.removeprefix(" ").casefold() == parsed.answer.casefold()
 
 
-def _structural_failure(response: str, cut_off: bool) -> Failure:
-    if is_looping(response):
+def _structural_failure(response: str, cut_off: bool, steps: Sequence[Span] = ()) -> Failure:
+    if is_looping(response, steps):
         return "degenerative_loop"
     return "reasoning_explosion" if cut_off else "format_non_compliance"
 

@@ -3,7 +3,7 @@ from typing import get_args
 
 import pytest
 
-from tracegym.generators import load_problem
+from tracegym.generators import Stream, load_problem, make_task
 from tracegym.rewards.verdict import LOGICAL, STRUCTURAL, Failure, VerdictRecord, judge, verify
 
 PROBLEM = load_problem(
@@ -60,6 +60,20 @@ def test_a_reply_is_held_to_the_format_asked_for_or_else_to_its_own(response, re
 )
 def test_a_loop_is_told_from_a_long_reply(response, failure):
     assert verify(PROBLEM, response, finish_reason="length").failure == failure
+
+
+@pytest.mark.parametrize("prompt", ["terse", "story"])
+def test_a_right_run_that_is_cut_off_is_no_loop(prompt):
+    problem = Stream(make_task("transducer", length=128, prompt=prompt)).problem(0)
+    steps = problem.reference_reply("lines").rpartition("Answer")[0]
+    musing = "\n".join(SENTENCES[number.bit_count() % 3] for number in range(20))
+    failures = {
+        steps: "reasoning_explosion",
+        steps + musing: "degenerative_loop",
+        steps.splitlines(keepends=True)[0] * 128: "degenerative_loop",
+    }
+    for response, failure in failures.items():
+        assert verify(problem, response, reply="lines", finish_reason="length").failure == failure
 
 
 def test_every_failure_is_logical_or_structural():

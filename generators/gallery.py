@@ -17,8 +17,8 @@ _SHORTEST_FENCE = 3
 _HEAD = """# Task gallery
 
 Made by `tracegym gallery --out docs/gallery.md`. Each family shows its knobs, then a real problem with
-`prompt: full`, the same with `prompt: short` and `reply: answer`, its reference reply, and a problem with `prompt: story` if
-the family has stories. [Tasks](tasks.md) explains the knobs.
+`prompt: full`, the same with `prompt: short` and `reply: answer`, its reference reply, and a problem with
+`prompt: story` if the family has stories. [Tasks](tasks.md) explains the knobs.
 """
 
 

@@ -75,6 +75,26 @@ def test_each_way_of_sampling_gets_its_own_config_and_command():
     assert "tracegym eval runs/random --config evaluation-2.yaml" in model_card(source())
 
 
+def test_a_likelihood_is_reproduced_with_its_context_and_no_max_tokens():
+    file = RESULTS / "random.summary.json"
+    summary = json.loads(file.read_text())
+    entry = {"benchmark": "text", "path": "plain.txt"}
+    summary["benchmarks"]["dfa"] |= {"entry": entry, "settings": {"engine": "transformers", "max_model_len": 512}}
+    file.write_text(json.dumps(summary))
+    assert {"engine": "transformers", "max_model_len": 512, "benchmarks": [entry]} in configs(source()).values()
+
+
+def test_another_model_without_a_revision_is_not_the_baseline():
+    start = json.loads((RESULTS / "warm_start.summary.json").read_text())
+    for name in ("random", "warm_start"):
+        file = RESULTS / f"{name}.summary.json"
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"revision": None}))
+    (RESULTS / "another.summary.json").write_text(
+        json.dumps(start | {"run": "another", "model": "m", "revision": None})
+    )
+    assert source().evaluation.baseline["run"] == "warm_start"
+
+
 def test_nothing_of_the_site_is_kept():
     settings = {
         "hub_token": "hf_secret",

@@ -10,6 +10,7 @@ _TRAINING_FILE = "training.yaml"
 _SAMPLING = (
     "engine",
     "dtype",
+    "max_model_len",
     "top_k",
     "min_p",
     "presence_penalty",
@@ -64,7 +65,9 @@ def _evaluation_configs(source: Source) -> dict[str, Settings]:
             continue
         sampling = {name: settings[name] for name in _SAMPLING if name in settings}
         config = by_sampling.setdefault(repr(sampling), sampling | {"benchmarks": []})
-        entry = portable(entry) | {"max_tokens": settings["max_tokens"]}
+        entry = portable(entry)
+        if "max_tokens" in settings:  # A likelihood has no reply.
+            entry["max_tokens"] = settings["max_tokens"]
         if entry not in config["benchmarks"]:  # One entry can give several columns.
             config["benchmarks"].append(entry)
     return {_evaluation_file(number): config for number, config in enumerate(by_sampling.values(), 1)}

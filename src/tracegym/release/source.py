@@ -180,6 +180,14 @@ def _find_baseline(folder: Path, summary: Summary, info: RunInfo) -> Path | None
         folder = folder.parent.parent
     for file in sorted(folder.glob(_SUMMARIES)):
         other: Summary = read_json(file)
-        if other.get("revision") == summary.get("revision") and other.get("adapter_sha256") == first_adapter:
+        if _have_one_base(other, summary) and other.get("adapter_sha256") == first_adapter:
             return file
     return None
+
+
+def _have_one_base(one: Summary, other: Summary) -> bool:
+    """A model in a folder, or behind an endpoint, has no revision."""
+    for field in ("revision", "base_sha256", "model"):
+        if one.get(field) and other.get(field):
+            return one.get(field) == other.get(field)
+    return False

@@ -16,7 +16,8 @@ from tracegym.eval.benchmarks.registry import read_benchmarks
 from tracegym.eval.delean.compare import profile_files
 from tracegym.eval.delean.estimates import Method
 from tracegym.eval.reports.figures import for_the_screen, one_palette
-from tracegym.eval.reports.panels import Point, draw_panels
+from tracegym.eval.reports.panels import draw_panels
+from tracegym.eval.reports.points import Point
 from tracegym.eval.reports.transfer import draw_matrix
 from tracegym.eval.results.paths import results_in, stem
 from tracegym.eval.results.store import read_columns

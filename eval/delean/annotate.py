@@ -11,6 +11,7 @@ from tracegym.core.errors import UserError, located, say, warn
 from tracegym.core.files import write_records
 from tracegym.core.options import knob
 from tracegym.core.tables import write_csv
+from tracegym.core.wordings import FIRST_WORDING, LATEST_WORDING
 from tracegym.eval.benchmarks.benchmark import Benchmark, Item
 from tracegym.eval.benchmarks.registry import load_columns, read_benchmarks
 from tracegym.eval.delean.levels import (
@@ -36,6 +37,7 @@ class AnnotateConfig(EngineOptions):
     rubrics: str | None = knob(None, "a folder with AS.txt, CEc.txt and the other 16")
     benchmarks: Any = knob(None, "as for eval")
     limit: int | None = knob(None, "the most items in a column, as for eval", low=1)
+    wording: int | None = knob(None, "of our full prompts, as for eval", low=FIRST_WORDING, high=LATEST_WORDING)
     max_tokens: int = knob(1000, "the longest reply", low=1)
     reasoning: bool = knob(True, "have it reason first, as in the paper; false asks for the level alone")
     temperature: float | None = knob(0.0, "0 is the paper's; null leaves it to an endpoint that refuses any", low=0)
@@ -59,7 +61,7 @@ def annotate(config: AnnotateConfig) -> None:
         benchmarks = read_benchmarks(config.benchmarks, config.limit)
 
     with closing(open_engine(config)) as engine:
-        items = _hard_to_guess(_items_to_annotate(benchmarks), config.least_ug)
+        items = _hard_to_guess(_items_to_annotate(benchmarks, config.wording), config.least_ug)
         requests = [_request(rubric, item, config) for rubric in rubrics for _, item in items]
         responses = Responses(config.replies_file(), engine)
         calls = responses.count_missing(requests)
@@ -79,10 +81,10 @@ def annotate(config: AnnotateConfig) -> None:
     say(f"The levels are in {out}. They are model-labelled, by {config.model}.")
 
 
-def _items_to_annotate(benchmarks: Sequence[Benchmark]) -> list[tuple[str, Item]]:
+def _items_to_annotate(benchmarks: Sequence[Benchmark], wording: int | None) -> list[tuple[str, Item]]:
     """Each with the name of its column. The ADeLe battery's items have an annotator's levels already."""
     found = []
-    for name, (_, items) in load_columns(benchmarks).items():
+    for name, (_, items) in load_columns(benchmarks, wording).items():
         found += [(name, item) for item in items if item.fields.get("annotator") in (None, OUR_MAP)]
     return found
 

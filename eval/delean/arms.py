@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from scipy import special
 
-from tracegym.eval.delean.estimates import Estimator, Method, estimator_for, interval
+from tracegym.eval.delean.estimates import Estimator, Method, estimator_for, interval, leads_on
 from tracegym.eval.delean.items import Items
 from tracegym.eval.delean.levels import DIMENSIONS
-from tracegym.eval.delean.profile import Profile, counted, profile_of_scores, thinness
+from tracegym.eval.delean.profile import Profile, can_count, counted, profile_of_scores, thinness
 from tracegym.eval.results.baselines import Run
 from tracegym.eval.statistics.changes import Change, Seeds, sign_flip_p
 from tracegym.eval.statistics.collapse import Standing
@@ -50,7 +50,7 @@ class Arm:
         items = {path: items_by_file[path].aligned_with(self._reference, path) for path in self._pairing.files}
         scores = np.array([each.scores for each in items.values()])
         self._kept = counted(self._reference, scores, method)
-        self._unscored = np.isnan(scores[:, counted(self._reference, scores[:0], method)])
+        self._unscored = np.isnan(scores) & can_count(self._reference, method)
         self._scores = {path: each.scores[self._kept] for path, each in items.items()}
         self._readable = {path: each.of_readable.at(self._kept) for path, each in items.items()}
 
@@ -87,7 +87,7 @@ class Arm:
             cell["unscored"], cell["unscored_unevenly"] = self._unscored_on(place)
             if np.isfinite(readable[place]):
                 cell["delta_readable"] = float(readable[place])
-            if thin := thinness(estimator.counts[place], successes[:, place]):
+            if thin := thinness(estimator, place, successes[:, place]):
                 cell["thin"] = thin
             claims = [pairing.claim(change, DIMENSIONS[place], collapsed)]
             findings.append(pairing.finding(cell, claims, collapsed, partial(self._change, place)))
@@ -165,14 +165,12 @@ class Arm:
         members = np.array([self._estimator.items_of(place) for place in range(len(DIMENSIONS))], dtype=float)
         weights = np.isfinite(among) * ((on_both_sides(trained, base) > 0) @ members.T)
         totals = (np.nan_to_num(among) * weights).sum(axis=0)
-        return np.where(weights.any(axis=0), totals / np.maximum(weights.sum(axis=0), 1), np.nan), np.mean(
-            parts, axis=0
-        )
+        on_readable = np.where(weights.any(axis=0), totals / np.maximum(weights.sum(axis=0), 1), np.nan)
+        return on_readable, np.mean(parts, axis=0)
 
     def _unscored_on(self, dimension: int) -> tuple[int, int]:
         """How many of its items some file did not score, and how many of those another did."""
-        levels = self._reference.levels[counted(self._reference, np.empty((0, len(self._kept))), self._method)]
-        unscored = self._unscored[:, (levels[:, dimension] == levels.max(axis=1)) & (levels[:, dimension] > 0)]
+        unscored = self._unscored[:, leads_on(self._reference.levels)[:, dimension]]
         return int(unscored.any(axis=0).sum()), int((unscored.any(axis=0) & ~unscored.all(axis=0)).sum())
 
 

@@ -12,7 +12,7 @@ from tracegym.eval.delean.arms import Arm, standings
 from tracegym.eval.delean.estimates import Method
 from tracegym.eval.delean.items import Items, read_items
 from tracegym.eval.delean.levels import DIMENSIONS, read_annotations
-from tracegym.eval.delean.profile import Change, Profile, ProfileRow, profile
+from tracegym.eval.delean.profile import Change, Profile, ProfileRow, counted, profile
 from tracegym.eval.delean.proofs import TABLE_FREE, proved_profile, table_free_profile
 from tracegym.eval.delean.sources import provenance, warn_if_scales_mix
 from tracegym.eval.reports.cells import marks
@@ -20,6 +20,7 @@ from tracegym.eval.results.baselines import Run, check_alike, pair_runs
 from tracegym.eval.results.store import VERDICT, Column, read_columns, read_provenance
 from tracegym.eval.statistics.collapse import by_file, collapsed_seeds
 from tracegym.eval.statistics.hypotheses import NO_HYPOTHESES, Hypotheses
+from tracegym.eval.statistics.intervals import Mask
 from tracegym.eval.statistics.pairing import Pairing
 from tracegym.eval.statistics.rows import merge_seeds
 from tracegym.eval.statistics.tables import Cell
@@ -35,6 +36,8 @@ class Profiles:
     """Of each model."""
     items: Items
     """Those of the first model."""
+    counted: Mask
+    """Which of them enter its curves."""
     success: str = "right"
     """What a reply had to be, to count."""
     proved: "Profiles | None" = None
@@ -66,9 +69,8 @@ class Profiles:
 
     @property
     def dimensions_with_data(self) -> list[str]:
-        first, *_ = self.runs.values()
         filled = {row["dimension"] for row in self.rows if row["n"]}
-        return [row["dimension"] for row in first if row["dimension"] in filled]
+        return [dimension for dimension in DIMENSIONS if dimension in filled]
 
     @property
     def annotators(self) -> list[str]:
@@ -123,8 +125,11 @@ def profile_files(
     of_proofs = _profile_each(models, method, proved_profile)
     if floor := table_free_profile(first.items, method):
         of_proofs.setdefault(TABLE_FREE, floor)
-    profiles = Profiles(_profile_each(models, method, profile), first.items)
-    proved = Profiles(of_proofs, first.items, success="proved") if of_proofs else None
+    are_scored, are_checked = (
+        counted(first.items, scores[None], method) for scores in (first.items.scores, first.items.proved)
+    )
+    profiles = Profiles(_profile_each(models, method, profile), first.items, are_scored)
+    proved = Profiles(of_proofs, first.items, are_checked, success="proved") if of_proofs else None
     if runs := [model.run for model in models.values() if model.run]:
         items = {path: items_in(path) for path in Pairing(runs).files}
         arms = {run.name: [run] for run in runs} if each_run else merge_seeds(runs)

@@ -29,6 +29,10 @@ class Method:
     def __post_init__(self) -> None:
         check_fields(self)
 
+    def alone(self) -> "Method":
+        """Without what a subclass adds, so that it can be hashed and saved."""
+        return Method(**{name: getattr(self, name) for name in field_types(Method)})
+
 
 @dataclass(frozen=True)
 class Curves:
@@ -50,16 +54,19 @@ class Estimator:
         self._membership = _membership(levels)
         self._resampled: dict[bytes, Floats] = {}
         self.counts: Floats = self._membership.sum(axis=0).reshape(_BINS)
-        self.has_enough = has_enough(self.counts)
+        self.has_enough = _has_enough(self.counts)
 
     def items_of(self, dimension: int) -> Mask:
         return np.asarray(self._membership.reshape(-1, *_BINS)[:, dimension].any(axis=1))
+
+    def draws_on(self, dimension: int) -> int:
+        return len(np.unique(self.clusters[self.items_of(dimension)]))
 
     def curves(self, scores: Floats, among: Mask | None = None) -> Curves:
         """On all the items, or `among` some."""
         membership = self._membership if among is None else self._membership * among[:, None]
         counts, successes = membership.sum(axis=0).reshape(_BINS), (scores @ membership).reshape(_BINS)
-        intercepts, slopes = fit(counts * has_enough(counts)[:, None], successes)
+        intercepts, slopes = fit(counts * _has_enough(counts)[:, None], successes)
         return Curves(successes, intercepts, slopes, area(intercepts, slopes, self._method.horizon))
 
     def resampled(self, scores: Floats) -> Floats:
@@ -89,8 +96,7 @@ class Estimator:
 
 def estimator_for(items: Items, kept: Mask, method: Method) -> Estimator:
     """Like items get the same one, so that a model is resampled once, however many comparisons it is in."""
-    plain = Method(**{name: getattr(method, name) for name in field_types(Method)})  # A request may hold a mapping.
-    return _estimator(items.levels[kept].tobytes(), items.clusters[kept].astype(np.intp).tobytes(), plain)
+    return _estimator(items.levels[kept].tobytes(), items.clusters[kept].astype(np.intp).tobytes(), method.alone())
 
 
 @lru_cache(maxsize=4)
@@ -98,14 +104,18 @@ def _estimator(levels: bytes, clusters: bytes, method: Method) -> Estimator:
     return Estimator(np.frombuffer(levels).reshape(-1, len(DIMENSIONS)), np.frombuffer(clusters, np.intp), method)
 
 
+def leads_on(levels: Floats) -> Mask:
+    """[item, dimension]: whether the item demands something there, and nowhere more."""
+    return np.asarray((levels == levels.max(axis=1, keepdims=True)) & (levels > 0))
+
+
 def _membership(levels: Floats) -> Floats:
-    """[item, bin]: 1 where the item has the bin's level on the bin's dimension, and no higher level on any other."""
-    is_highest = levels == levels.max(axis=1, keepdims=True)
-    in_bin = is_highest[:, :, None] & (levels[:, :, None] == BINNED_LEVELS)
+    """[item, bin]: 1 where the item leads on the bin's dimension, at the bin's level."""
+    in_bin = leads_on(levels)[:, :, None] & (levels[:, :, None] == BINNED_LEVELS)
     return np.asarray(in_bin, dtype=float).reshape(len(levels), -1)
 
 
-def has_enough(counts: Floats) -> Mask:
+def _has_enough(counts: Floats) -> Mask:
     """The last axis is the levels."""
     fullest = counts.max(axis=-1)
     return np.asarray(np.minimum(fullest, counts.sum(axis=-1) - fullest) >= FEWEST_ITEMS)

@@ -10,11 +10,12 @@ import numpy as np
 
 from tracegym.core.errors import UserError, brief, located, unknown
 from tracegym.core.inputs import PlacedRow
-from tracegym.core.tables import Column, is_missing, read_label, read_mark, read_rows
+from tracegym.core.tables import Column, is_missing, read_mark, read_rows
 from tracegym.eval.delean.levels import LEVEL_COLUMNS, Annotation, Demands, Key, TableRow, quoted, read_key
 from tracegym.eval.delean.sources import HOW_TO_GET_LEVELS, Sources, has_level_columns, named_annotators
 from tracegym.eval.results.metrics import is_readable
 from tracegym.eval.results.store import VERDICT, with_verdicts
+from tracegym.eval.statistics.draws import draws_of, labels_of
 from tracegym.eval.statistics.intervals import Clusters, Floats, Mask
 from tracegym.eval.statistics.readable import Readable
 
@@ -83,7 +84,8 @@ class _Reply:
 
     annotation: Annotation
     task: str
-    cluster: str | Key
+    labels: tuple[str, str]
+    """Its prompt and its cluster."""
     correct: float | None
     proved: float | None
     problem: TableRow
@@ -104,7 +106,6 @@ def read_items(
     demands = np.array([reply.annotation.demands for reply in firsts], dtype=float)
     if annotations is None and np.isnan(demands).all():
         raise UserError(f"{file} has no demand levels. {HOW_TO_GET_LEVELS}, and pass its table as --levels")
-    cluster_numbers: dict[str | Key, int] = {}
     shares = np.array([_mean([reply.is_readable for reply in to_item]) for to_item in replies.values()])
     right = [_mean([reply.is_readable and reply.correct for reply in to_item]) for to_item in replies.values()]
     proved = [_mean([reply.is_readable and reply.proved for reply in to_item]) for to_item in replies.values()]
@@ -113,7 +114,7 @@ def read_items(
         demands=demands,
         scores=np.array([_mean([reply.correct for reply in to_item]) for to_item in replies.values()]),
         tasks=[reply.task for reply in firsts],
-        clusters=np.array([cluster_numbers.setdefault(reply.cluster, len(cluster_numbers)) for reply in firsts]),
+        clusters=draws_of([tuple(reply.labels for reply in firsts)]).clusters,
         proved=np.array([_mean([reply.proved for reply in to_item]) for to_item in replies.values()]),
         annotators=[reply.annotation.annotator for reply in firsts],
         problems=[reply.problem for reply in firsts],
@@ -174,12 +175,10 @@ def _read_reply(row: TableRow, key: Key, annotation: Annotation) -> _Reply:
         correct = read_mark(_verdict(row))
     with located("proved"):
         proved = None if correct is None or row.get("reply") == "answer" else read_mark(row.get("proved"))
-    # A small task has few problems, and one that is drawn twice is no new evidence.
-    cluster = read_label(row.get("cluster")) or read_label(row.get("fingerprint"))
     return _Reply(
         annotation=annotation,
         task=str(row.get("group") or row.get("task") or benchmark),
-        cluster=cluster or key,
+        labels=labels_of(row),
         correct=correct,
         proved=proved,
         problem={"task": row.get("task"), "problem": row.get("problem")},

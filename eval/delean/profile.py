@@ -6,7 +6,7 @@ import numpy as np
 
 from tracegym.core.errors import UserError, warn
 from tracegym.eval.delean.ability import LARGE_BIN
-from tracegym.eval.delean.estimates import Method, estimator_for, finite, has_enough, interval
+from tracegym.eval.delean.estimates import FEWEST_ITEMS, Estimator, Method, estimator_for, finite, interval
 from tracegym.eval.delean.items import Items
 from tracegym.eval.delean.levels import DIMENSIONS, unguessability
 from tracegym.eval.statistics.intervals import Floats, Mask
@@ -93,7 +93,7 @@ def profile_of_scores(name: str, items: Items, scores: Floats, kept: Mask, metho
                 "intercept": finite(own.intercepts[place]),
                 "slope": finite(own.slopes[place]),
                 "n": int(counts[place].sum()),
-                "flags": thinness(counts[place], successes[:, place]),
+                "flags": thinness(estimator, place, successes[:, place]),
                 "items": counts[place].astype(int).tolist(),
                 "successes": own.successes[place].tolist(),
                 "labelled_by": annotators,
@@ -106,9 +106,14 @@ def has_baseline(rows: Profile) -> bool:
     return "delta" in rows[0]
 
 
+def can_count(items: Items, method: Method) -> Mask:
+    """Which items enter the curves, if they were scored."""
+    return np.asarray(items.has_levels & (items.unguessability >= method.least_ug))
+
+
 def counted(items: Items, scores: Floats, method: Method) -> Mask:
-    """Which items enter the curves. `scores` has a row for each model that must have scored them."""
-    return np.asarray(items.has_levels & (items.unguessability >= method.least_ug) & ~np.isnan(scores).any(axis=0))
+    """`scores` has a row for each model that must have scored them."""
+    return np.asarray(can_count(items, method) & ~np.isnan(scores).any(axis=0))
 
 
 def _usable(name: str, items: Items, scores: Floats, method: Method) -> Mask:
@@ -144,11 +149,16 @@ def _changes(abilities: Floats, base_abilities: Floats, resampled: Floats) -> li
     ]
 
 
-def thinness(counts: Floats, successes_by_model: Floats) -> list[str]:
+def thinness(estimator: Estimator, dimension: int, successes_by_model: Floats) -> list[str]:
     """The ways in which one dimension's data is thin, for the model or for its baseline."""
+    counts = estimator.counts[dimension]
     if not counts.any():
         return ["no data"]
-    flags = [] if has_enough(counts) else ["too little data"]
+    flags = []
+    if not estimator.has_enough[dimension]:
+        flags.append("too little data")
+    elif estimator.draws_on(dimension) < FEWEST_ITEMS:  # The bootstrap's interval is then far too narrow.
+        flags.append(f"under {FEWEST_ITEMS} clusters")
     if counts.max() < LARGE_BIN:
         flags.append(f"no bin of {LARGE_BIN} items")
     if np.count_nonzero(counts) == 1:

@@ -129,6 +129,7 @@ def _annotate_benchmarks(config: EvalConfig, request: DeleanRequest, table: Path
             rubrics=request.rubrics,
             benchmarks=config.benchmarks,
             limit=config.limit,
+            wording=config.wording,
             least_ug=annotator.least_ug or request.least_ug,
             out=str(table),
             cache=annotator.cache or str(config.folder() / "responses" / "annotator" / "levels.jsonl"),

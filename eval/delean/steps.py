@@ -22,11 +22,11 @@ class AbilityStepRow(TypedDict):
     run: str
     dimension: str
     step: int
-    ability: float | None
-    delta: float | None
-    low: float | None
+    ability: float
+    delta: float
+    low: float
     """With `high`, the 95% interval of the paired change."""
-    high: float | None
+    high: float
     seeds: int
     seed_names: list[str]
     seed_deltas: list[float]

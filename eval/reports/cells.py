@@ -10,6 +10,7 @@ from tracegym.eval.statistics.collapse import failures_of
 from tracegym.eval.statistics.tables import Cell
 from tracegym.eval.statistics.transfer import Matrix
 
+OUTLINED = "Outlined: the run was trained on this task, perhaps at other levels."
 _UNEVEN_SHARE = 0.05
 
 
@@ -104,7 +105,7 @@ def legend(matrix: Matrix, shown: Sequence[Cell] | None = None, *, with_interval
     parts = ["Change from each run's baseline" + (", with its 95% interval." if with_intervals else ".")]
     parts += [f"{mark.sign} {mark.meaning}" for mark in marks_in(cells)]
     if any(map(is_trained_task, cells)):
-        parts.append("Outlined: the run was trained on this task, perhaps at other levels.")
+        parts.append(OUTLINED)
     return " ".join([*parts, *remarks(matrix, cells)])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict, get_args
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -24,7 +24,8 @@ SHARE_LIMITS = (-0.02, 1.02)
 
 # Okabe and Ito's colours, then again with other dashes.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_DASHES = ("-", "--", ":", "-.")
+_Dashes = Literal["-", "--", ":", "-."]
+_DASHES: tuple[_Dashes, ...] = get_args(_Dashes)
 _DOTS_PER_INCH = 150
 _MOST_PIXELS = 4000
 _LONGEST_LABEL = 200
@@ -41,7 +42,7 @@ _STYLE: dict[Any, object] = {
 
 class LineStyle(TypedDict):
     color: str
-    linestyle: str
+    linestyle: _Dashes
 
 
 _palette: ContextVar[dict[str, int]] = ContextVar("palette")

@@ -6,18 +6,16 @@ from pathlib import Path
 
 from tracegym.core.tables import write_csv
 from tracegym.eval.delean.steps import AbilityStepRow
-from tracegym.eval.reports.panels import Point, draw_panels
-from tracegym.eval.reports.scales import POINTS
+from tracegym.eval.reports.panels import draw_panels
+from tracegym.eval.reports.points import Point, abilities_over_training, more_tries, over_training
+from tracegym.eval.reports.scales import unit_shown
 from tracegym.eval.reports.stale import step_figure
 from tracegym.eval.reports.text import spelt_out
-from tracegym.eval.results.units import SHARE
 from tracegym.eval.statistics.divergence import KlRow, divergences
 from tracegym.eval.statistics.positions import PositionRow, by_position
 from tracegym.eval.statistics.sharpening import PassRow, sharpening
 from tracegym.eval.statistics.steps import StepRow, changes_by_step
 from tracegym.eval.statistics.tables import columns
-
-TRIES = {"accuracy": "pass@k", "proved": "proved@k"}
 
 
 @dataclass(frozen=True)
@@ -57,43 +55,25 @@ def _write_steps(out: Path, rows: Sequence[StepRow]) -> Iterator[Path]:
         return
     yield _table(out / "by_step.csv", StepRow, rows)
     for unit in dict.fromkeys(row["unit"] for row in rows):  # The panels of a figure share their axis.
-        points = set()
-        for row in (row for row in rows if row["unit"] == unit):
-            panel = f"{row['benchmark']}: {row['metric']}"
-            change = ((POINTS if unit == SHARE else 1) * value for value in (row["delta"], row["low"], row["high"]))
-            points |= {Point(panel, row["run"], 0, 0, 0, 0), Point(panel, row["run"], row["step"], *change)}
-        label = f"change from the baseline in {'points' if unit == SHARE else unit}, with 95% interval"
-        yield draw_panels(out / step_figure(unit), sorted(points), x="training step", y=label)
+        points = over_training([row for row in rows if row["unit"] == unit])
+        label = f"change from the baseline in {unit_shown(unit)}, with 95% interval"
+        yield draw_panels(out / step_figure(unit), points, x="training step", y=label)
 
 
 def write_abilities_by_step(out: Path, rows: Sequence[AbilityStepRow]) -> Iterator[Path]:
-    points = set()
-    for row in rows:
-        if row["delta"] is not None and row["low"] is not None and row["high"] is not None:
-            points.add(Point(row["dimension"], row["run"], 0, 0, 0, 0))
-            points.add(Point(row["dimension"], row["run"], row["step"], row["delta"], row["low"], row["high"]))
-    if points:
-        yield _table(out / "delean-by-step.csv", AbilityStepRow, rows)
-        label = "change in ability, with 95% interval"
-        yield draw_panels(out / "delean-by-step.png", sorted(points), x="training step", y=label)
+    if not rows:
+        return
+    yield _table(out / "delean-by-step.csv", AbilityStepRow, rows)
+    label = "change in ability, with 95% interval"
+    yield draw_panels(out / "delean-by-step.png", abilities_over_training(rows), x="training step", y=label)
 
 
 def _write_tries(out: Path, rows: Sequence[PassRow]) -> Iterator[Path]:
-    """A run's band is the interval of its paired change, laid on its baseline's curve."""
     if not rows:
         return
-    own = []
-    of_baselines = {}
-    for row in rows:
-        panel = f"{row['benchmark']}: {TRIES[row['metric']]}"
-        base = row["base"]
-        low, high = max(0, base + row["low"]), min(1, base + row["high"])
-        own.append(Point(panel, row["run"], row["k"], row["trained"], low, high))
-        of_baselines[panel, row["baseline"], row["k"]] = Point(panel, row["baseline"], row["k"], base, base, base)
-    runs = {row["run"] for row in rows}
-    points = [*(point for point in of_baselines.values() if point.line not in runs), *own]
     yield _table(out / "pass_at_k.csv", PassRow, rows)
-    yield draw_panels(out / "pass-at-k.png", points, x="k replies", y="share with a success among k", doubling=True)
+    label = "share with a success among k"
+    yield draw_panels(out / "pass-at-k.png", more_tries(rows), x="k replies", y=label, doubling=True)
 
 
 def _write_divergences(out: Path, rows: Sequence[KlRow]) -> Iterator[Path]:
@@ -117,5 +97,5 @@ def _write_positions(out: Path, rows: Sequence[PositionRow]) -> Iterator[Path]:
     yield _table(out / "by_position.csv", PositionRow, rows)
     good = [Point(row["benchmark"], row["run"], row["position"], row["good"], row["low"], row["high"]) for row in rows]
     yield draw_panels(out / "by-position.png", good, x="step of the proof", y="share justified, of those reached")
-    bad = [Point(row["benchmark"], row["run"], row["position"], *[row["first_bad"]] * 3) for row in rows]
+    bad = [Point(row["benchmark"], row["run"], row["position"], row["first_bad"]) for row in rows]
     yield draw_panels(out / "first-bad-step.png", bad, x="step of the proof", y="share of replies that first err here")

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from tracegym.eval.reports.cells import MARKS, Heading, marks_in, remarks
 from tracegym.eval.reports.layout import Sheet
-from tracegym.eval.reports.scales import Scale, Scales
-from tracegym.eval.results.units import SHARE
+from tracegym.eval.reports.scales import Scale, Scales, unit_shown
 from tracegym.eval.statistics.tables import Cell
 
 _ESCAPES = str.maketrans(
@@ -58,7 +57,7 @@ def _caption(sheet: Sheet, scales: Scales, notes: Sequence[str]) -> str:
 
 def _unit(column: Sequence[Cell]) -> str:
     unit = next((cell["unit"] for cell in column if "delta" in cell), "")
-    return _small(as_text("points" if unit == SHARE else unit))
+    return _small(as_text(unit_shown(unit)))
 
 
 def _rows_of(heading: Heading, cells: Sequence[Cell], scales: Scales) -> list[str]:

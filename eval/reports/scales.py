@@ -56,6 +56,10 @@ class Scales:
         return list(self._by_key.values())
 
 
+def unit_shown(unit: str) -> str:
+    return "points" if unit == SHARE else unit
+
+
 def shade(cell: Cell) -> float:
     """The change that gives a cell its colour. A collapsed seed must not make a null look like an effect."""
     delta = cell["delta"]
@@ -80,7 +84,7 @@ def _title(cells: list[Cell]) -> str:
     unit, higher_is_better = _key(cells[0])
     measured = " or ".join(dict.fromkeys(measured_by(cell["metric"]) for cell in cells))
     direction = "" if higher_is_better else "; lower is better"
-    return f"Change in {measured}, in {'points' if unit == SHARE else unit}{direction}"
+    return f"Change in {measured}, in {unit_shown(unit)}{direction}"
 
 
 def measured_by(metric: str) -> str:

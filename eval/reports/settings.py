@@ -1,7 +1,7 @@
 """What a folder's reports were made with, kept beside them so that `view` can make the same."""
 
 import os
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from tracegym.core.errors import located
@@ -25,8 +25,7 @@ class ReportSettings:
     def of(cls, request: DeleanRequest | None, hypotheses: Hypotheses = NO_HYPOTHESES) -> "ReportSettings":
         if request is None:
             return cls(hypotheses)
-        method = Method(**{each.name: getattr(request, each.name) for each in fields(Method)})
-        return cls(hypotheses, method, tuple(request.level_tables))
+        return cls(hypotheses, request.alone(), tuple(request.level_tables))
 
     def save(self, out: Path) -> None:
         """Tables are named from `out`, so that a project's folder can be moved."""

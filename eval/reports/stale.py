@@ -3,6 +3,7 @@
 Only files with our own names go. Whatever else a user keeps there stays.
 """
 
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -44,8 +45,13 @@ def remove_reports(out: Path) -> None:
     remove_analyses(out)
     with suppress(UserError):
         _remove(out, list({step_figure(str(row["unit"])) for _, row in read_rows(out / "by_step.csv", ["unit"])}))
-    _remove(out, [*_TRANSFER, *_PROFILES, *_OF_PROOFS, *_INSTRUMENTS])
+    remove_profiles(out)
+    _remove(out, [*_TRANSFER, *_INSTRUMENTS])
     _remove(out / PROVED, list(_TRANSFER))
+
+
+def remove_profiles(out: Path, but: Collection[Path] = ()) -> None:
+    _remove(out, [name for name in (*_PROFILES, *_OF_PROOFS) if out / name not in but])
 
 
 def remove_analyses(out: Path) -> None:

@@ -1,6 +1,6 @@
 """Which items are not independent: those of one cluster, and those that repeat one prompt."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -8,7 +8,6 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from tracegym.core.tables import is_missing, read_label
-from tracegym.eval.results.records import Result
 from tracegym.eval.statistics.intervals import Clusters
 
 
@@ -24,13 +23,15 @@ Labels = tuple[tuple[str, str], ...]
 """What one file says of each item: its prompt and its cluster. Either may be empty."""
 
 
-def labels_of(result: Result) -> tuple[str, str]:
+def labels_of(result: Mapping[str, object]) -> tuple[str, str]:
     return ("", "") if result.keys().isdisjoint(_LABELS) else (_prompt(result), _cluster(result))
 
 
-def find_draws(items: Sequence[Sequence[Result]]) -> Draws:
-    """Each item comes as its results, from one file or from several."""
-    return draws_of([tuple(map(labels_of, of_file)) for of_file in zip(*items, strict=True)] or [()])
+def clusters_of(replies: Sequence[Mapping[str, object]]) -> Clusters:
+    """For some replies to one benchmark. Those to one item are one draw too."""
+    labels = tuple(map(labels_of, replies))
+    of_items = tuple((f"item {read_label(reply['id'])}", "") for reply in replies)
+    return draws_of([labels, of_items]).clusters
 
 
 def draws_of(files: Sequence[Labels]) -> Draws:
@@ -57,14 +58,14 @@ def _link(linked: DisjointSet, files: Sequence[Sequence[str]]) -> None:
                 linked.merge(first, place)
 
 
-def _cluster(result: Result) -> str:
+def _cluster(result: Mapping[str, object]) -> str:
     for name in (result.get("cluster"), result.get("graph")):
         if not is_missing(name):
             return read_label(name)
     return ""
 
 
-def _prompt(result: Result) -> str:
+def _prompt(result: Mapping[str, object]) -> str:
     """An imported log's fingerprint leaves out the options, so `import` marks its repeats as clusters instead."""
     settings = result.get("settings")
     if isinstance(settings, dict) and settings.get("engine") == "lm-eval":

@@ -9,6 +9,7 @@ import numpy as np
 
 from tracegym.eval.results.records import Result
 from tracegym.eval.results.store import read_columns, read_provenance
+from tracegym.eval.statistics.draws import clusters_of
 from tracegym.eval.statistics.intervals import proportion
 
 _MOST_POSITIONS = 200  # Only a reply that loops has more steps.
@@ -36,18 +37,24 @@ def by_position(files: Sequence[Path]) -> list[PositionRow]:
     for file in files:
         run = read_provenance(file)["run"]
         for benchmark, column in read_columns(file).items():
-            rows += _positions(run, benchmark, [row for row in column.rows if row.get("steps")])
+            rows += _positions(run, benchmark, [row for row in column.rows if _has_steps(row)])
     return rows
+
+
+def _has_steps(reply: Result) -> bool:
+    """A CSV file, or results from elsewhere, may have something else under that name, and no verdict on any step."""
+    steps: object = reply.get("steps")
+    return isinstance(steps, int) and steps > 0
 
 
 def _positions(run: str, benchmark: str, replies: Sequence[Result]) -> Iterator[PositionRow]:
     first_bad = np.array([_first_bad(reply) for reply in replies])
-    last_judged = np.where(first_bad > 0, first_bad, [int(reply["steps"]) for reply in replies])
-    _, items = np.unique([reply.get("fingerprint") or reply["id"] for reply in replies], return_inverse=True)
+    last_judged = np.where(first_bad > 0, first_bad, [reply["steps"] for reply in replies])
+    clusters = clusters_of(replies)
     failures = Counter(first_bad.tolist())
     for position in range(1, min(int(last_judged.max(initial=0)), _MOST_POSITIONS) + 1):
         reached = last_judged >= position
-        good = proportion((first_bad[reached] != position).astype(float), items[reached])
+        good = proportion((first_bad[reached] != position).astype(float), clusters[reached])
         yield PositionRow(
             run=run,
             benchmark=benchmark,

@@ -1,6 +1,6 @@
 """Read the results behind each row of a comparison, a row at a time. A row is the seeds of one condition."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,11 +8,11 @@ from tracegym.core.errors import UserError
 from tracegym.eval.results.baselines import Run, check_alike
 from tracegym.eval.results.conditions import by_condition
 from tracegym.eval.results.metrics import OWN_MEASURE, has_metric
-from tracegym.eval.results.store import read_columns
+from tracegym.eval.results.store import Column, read_columns
 from tracegym.eval.results.units import SHARE
 from tracegym.eval.statistics.collapse import Standing
 from tracegym.eval.statistics.pairing import Pairing
-from tracegym.eval.statistics.scores import ItemScores, MetricScores
+from tracegym.eval.statistics.scores import ItemScores, MetricScores, was_asked_for_proof
 
 
 def merge_seeds(runs: Sequence[Run]) -> dict[str, list[Run]]:
@@ -47,7 +47,7 @@ class Entrants:
         rows = [
             row for scores in self.scores_by_file.values() for row in scores.column.rows if row["correct"] is not None
         ]
-        return bool(rows) and all(has_metric("proved", row) and row.get("reply") != "answer" for row in rows)
+        return bool(rows) and all(map(was_asked_for_proof, rows))
 
     def on(self, metric: str) -> "Entrants":
         """A file that has no such verdict on this benchmark drops out."""
@@ -68,14 +68,15 @@ def _present(seeds: Sequence[Run], scores_by_file: Mapping[Path, ItemScores]) ->
 
 
 class RowReader:
-    """Baselines stay in memory, and each row's runs only for their turn."""
+    """Baselines stay in memory, and each row's runs only for their turn. Each file that is read is shown to `see`."""
 
-    def __init__(self) -> None:
+    def __init__(self, see: Callable[[Path, Mapping[str, Column]], None] | None = None) -> None:
+        self._see = see
         self._baselines: dict[Path, dict[str, ItemScores]] = {}
 
     def baseline(self, path: Path) -> dict[str, ItemScores]:
         if path not in self._baselines:
-            self._baselines[path] = _read(path)
+            self._baselines[path] = self._read(path)
         return self._baselines[path]
 
     def entrants(self, seeds: Sequence[Run], *, checked: bool = True) -> Iterator[Entrants]:
@@ -84,7 +85,7 @@ class RowReader:
         If they are `checked`, results that cannot be compared are refused.
         """
         loaded = {path: self.baseline(path) for run in seeds for path in run.baseline}
-        loaded |= {run.path: self._baselines.get(run.path) or _read(run.path) for run in seeds}
+        loaded |= {run.path: self._baselines.get(run.path) or self._read(run.path) for run in seeds}
         for benchmark in dict.fromkeys(benchmark for run in seeds for benchmark in loaded[run.path]):
             scores_by_file = {path: each[benchmark] for path, each in loaded.items() if benchmark in each}
             entrants = Entrants(benchmark, _present(seeds, scores_by_file), scores_by_file)
@@ -92,9 +93,10 @@ class RowReader:
                 entrants.check_alike()
             yield entrants
 
-
-def _read(path: Path) -> dict[str, ItemScores]:
-    columns = read_columns(path)
-    if not columns:
-        raise UserError(f"{path} has no results")
-    return {benchmark: ItemScores(column) for benchmark, column in columns.items()}
+    def _read(self, path: Path) -> dict[str, ItemScores]:
+        columns = read_columns(path)
+        if not columns:
+            raise UserError(f"{path} has no results")
+        if self._see:
+            self._see(path, columns)
+        return {benchmark: ItemScores(column) for benchmark, column in columns.items()}

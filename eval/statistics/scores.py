@@ -28,6 +28,7 @@ from tracegym.eval.statistics.intervals import (
 )
 from tracegym.eval.statistics.readable import Readable
 from tracegym.eval.statistics.table_free import table_free
+from tracegym.rewards.verdict import CUT_OFF_REASONS
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,8 @@ class ItemScores:
     @cached_property
     def truncation_rate(self) -> float | None:
         """The share of scored replies that were cut off, if the results say."""
-        return _mean(row["finish_reason"] == "length" for row in self._scored_replies if row.get("finish_reason"))
+        reasons = [row.get("finish_reason") for row in self._scored_replies]
+        return _mean(reason in CUT_OFF_REASONS for reason in reasons if reason)
 
     @cached_property
     def tokens(self) -> float | None:
@@ -190,13 +192,13 @@ def _thoughts(column: Column) -> dict[str, float]:
 
 def _proofs(column: Column) -> dict[str, object]:
     items = [rows for rows in column.replies.values() if all(row["correct"] is not None for row in rows)]
-    if not items or not all(_could_be_proved(row) for rows in items for row in rows):
+    if not items or not all(was_asked_for_proof(row) for rows in items for row in rows):
         return {}
     proved = np.mean([np.mean([mark("proved", row) for row in rows]) for rows in items])
     return {"proved": float(proved), **table_free([rows[0] for rows in items])}
 
 
-def _could_be_proved(row: Result) -> bool:
+def was_asked_for_proof(row: Result) -> bool:
     return has_metric("proved", row) and row.get("reply") != "answer"
 
 

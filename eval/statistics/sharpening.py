@@ -17,7 +17,7 @@ from tracegym.eval.statistics.comparison import Comparison
 from tracegym.eval.statistics.intervals import Floats, chances_at_k, values_of_k
 from tracegym.eval.statistics.rows import Entrants, RowReader, merge_seeds
 from tracegym.eval.statistics.scores import ItemScores
-from tracegym.eval.statistics.tables import PairedChange, paired_change
+from tracegym.eval.statistics.tables import PairedChange, figures_of
 
 
 class _Place(TypedDict):
@@ -68,7 +68,7 @@ def _curve(name: str, entrants: Entrants, metric: str) -> Iterator[PassRow]:
         }
         cell = Comparison(entrants.benchmark, entrants.runs, scores_by_file).cell(name)
         if cell["n"]:
-            yield PassRow(run=name, benchmark=entrants.benchmark, metric=metric, k=k, **paired_change(cell))
+            yield PassRow(run=name, benchmark=entrants.benchmark, metric=metric, k=k, **figures_of(cell))
 
 
 def _successes(scores: ItemScores, metric: str) -> Floats:

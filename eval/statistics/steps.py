@@ -12,7 +12,7 @@ from tracegym.eval.results.metrics import OWN_MEASURE, metric_name
 from tracegym.eval.results.store import results_by_step
 from tracegym.eval.statistics.comparison import Comparison
 from tracegym.eval.statistics.rows import Entrants, RowReader, merge_seeds
-from tracegym.eval.statistics.tables import PairedChange, paired_change
+from tracegym.eval.statistics.tables import PairedChange, figures_of
 
 
 class _Place(TypedDict):
@@ -45,9 +45,15 @@ def changes_by_step(base: Sequence[Path], files: Sequence[Path]) -> list[StepRow
 
 
 def seeds_by_step(seeds: Sequence[Run]) -> dict[int, list[Run]]:
+    """Empty unless some seed has checkpoints. One that has none, as after an early failure, counts at its last step."""
+    saved = [results_by_step(run.path) for run in seeds]
+    if not any(saved):
+        return {}
     by_step = defaultdict(list)
-    for run in seeds:
-        for step, path in results_by_step(run.path).items():
+    for run, files in zip(seeds, saved, strict=True):
+        if not files and "step" in run.provenance:
+            by_step[run.provenance["step"]].append(run)
+        for step, path in files.items():
             by_step[step].append(replace(run, path=path))
     return dict(sorted(by_step.items()))
 
@@ -59,6 +65,4 @@ def _changes(name: str, step: int, entrants: Entrants) -> Iterator[StepRow]:
         if "low" in cell:
             shown = metric_name(metric, comparison.measure)
             place = _Place(run=name, benchmark=entrants.benchmark, metric=shown, step=step)
-            yield StepRow(
-                **place, **paired_change(cell), seed_names=cell["seed_names"], seed_deltas=cell["seed_deltas"]
-            )
+            yield StepRow(**place, **figures_of(cell), seed_names=cell["seed_names"], seed_deltas=cell["seed_deltas"])

@@ -173,7 +173,7 @@ class PairedChange(TypedDict):
     unit: str
 
 
-def paired_change(cell: Cell) -> PairedChange:
+def figures_of(cell: Cell) -> PairedChange:
     return PairedChange(
         n=cell["n"],
         base=cell["base"],

@@ -1,12 +1,14 @@
 """The transfer matrix: for each run and benchmark, the change from the baseline, paired by item."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from tracegym.core.progress import progress
 from tracegym.eval.results.baselines import Run, pair_runs
 from tracegym.eval.results.metrics import OWN_MEASURE, lacking, metric_name
+from tracegym.eval.results.store import Column
 from tracegym.eval.results.training_tasks import distance
 from tracegym.eval.statistics.collapse import by_file, collapsed_seeds
 from tracegym.eval.statistics.comparison import Comparison
@@ -59,6 +61,15 @@ class Matrix:
         return [cell for cell in self.cells.values() if "delta" in cell]
 
 
+class Observer(Protocol):
+    """It is shown what a matrix is made from, and so need not read the files again."""
+
+    def see_rows(self, rows: Mapping[str, Sequence[Run]]) -> None:
+        """This comes first."""
+
+    def see_file(self, path: Path, columns: Mapping[str, Column]) -> None: ...
+
+
 def transfer(
     base: Sequence[Path],
     files: Sequence[Path],
@@ -67,26 +78,21 @@ def transfer(
     each_run: bool = False,
     against_base: bool = False,
     hypotheses: Hypotheses = NO_HYPOTHESES,
+    observer: Observer | None = None,
 ) -> Matrix:
     draft = _Draft(metric)
-    _compare([draft], base, files, each_run, against_base, hypotheses)
+    _compare([draft], pair_runs(base, files, skip_warm_starts=against_base), hypotheses, each_run, observer)
     if without := draft.files_without_verdicts():
         raise lacking(metric, without[0])
     return draft.matrix(hypotheses)
 
 
 def transfers(
-    base: Sequence[Path],
-    files: Sequence[Path],
-    metrics: Sequence[str],
-    *,
-    each_run: bool = False,
-    against_base: bool = False,
-    hypotheses: Hypotheses = NO_HYPOTHESES,
+    base: Sequence[Path], files: Sequence[Path], metrics: Sequence[str], *, hypotheses: Hypotheses = NO_HYPOTHESES
 ) -> list[Matrix]:
     """From one reading of the files. A metric that some file has no verdict for gives no matrix."""
     drafts = [_Draft(metric) for metric in metrics]
-    _compare(drafts, base, files, each_run, against_base, hypotheses)
+    _compare(drafts, pair_runs(base, files), hypotheses)
     return [draft.matrix(hypotheses) for draft in drafts if not draft.files_without_verdicts()]
 
 
@@ -138,16 +144,16 @@ class _Draft:
 
 def _compare(
     drafts: Sequence[_Draft],
-    base: Sequence[Path],
-    files: Sequence[Path],
-    each_run: bool,
-    against_base: bool,
+    runs: Sequence[Run],
     hypotheses: Hypotheses,
+    each_run: bool = False,
+    observer: Observer | None = None,
 ) -> None:
-    runs = pair_runs(base, files, skip_warm_starts=against_base)
     arms = {run.name: [run] for run in runs} if each_run else merge_seeds(runs)
     rows = arms | hypotheses.contrast_rows(arms)
-    reader = RowReader()
+    if observer:
+        observer.see_rows(rows)
+    reader = RowReader(observer.see_file if observer else None)
     collapsed: dict[str, str] = {}
     for draft in drafts:
         draft.rows, draft.collapsed = rows, collapsed

@@ -8,7 +8,7 @@ import pytest
 from support.commands import read_lines, write_lines
 from support.endpoint import completion, serving
 from tracegym.eval.results.store import read_columns
-from tracegym.eval.statistics.draws import find_draws
+from tracegym.eval.statistics.scores import ItemScores
 from tracegym.generators import Stream, make_task
 
 SECRET = "The zebra crossed the river at dawn, and then it slept"
@@ -55,7 +55,7 @@ def test_no_field_passes_on_a_benchmarks_text(archive, fields):
 def test_clusters_stay_apart_and_names_stay_readable(archive):
     rows = [row | {"cluster": f"{SECRET} {place // 3}"} for place, row in enumerate(results(group="computer science"))]
     [column] = read_columns(archive(rows)).values()
-    assert list(find_draws(list(column.replies.values())).clusters) == [0, 0, 0, 1, 1, 1]
+    assert list(ItemScores(column).draws.clusters) == [0, 0, 0, 1, 1, 1]
     assert (list(column.replies), column.rows[0]["group"]) == (list("012345"), "computer science")
 
 

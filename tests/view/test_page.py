@@ -450,6 +450,17 @@ def test_a_checkpoint_that_only_the_survivors_reached_is_not_joined_to_the_curve
     assert counts(reader.go(view="replies", row="a", step=20)) == {"all": 80, "gained": 20, "lost": 20, "unchanged": 40}
 
 
+def test_a_warm_start_that_is_a_baseline_too_opens_its_own_cell(reader, tmp_path):
+    files = [
+        plain(tmp_path, "base", 10),
+        plain(tmp_path, "a", 30, adapter_sha256="a", started_from="w"),
+        plain(tmp_path, "warm", 20, adapter_sha256="w"),
+    ]
+    assert main(["transfer", "--base", *map(str, files), "--out", str(tmp_path / "out")]) == 0
+    page = reader.open(tmp_path / "out" / "transfer.html", view="replies", row="warm")
+    assert page.inner_text(".figure-of-cell strong").startswith("+25.0")
+
+
 def test_each_base_model_has_its_own_matrix(reader, tmp_path):
     for model, right in [("small", 10), ("large", 20)]:
         plain(tmp_path, model, right, model=model)

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from tracegym.eval.delean.ability import BINNED_LEVELS
 from tracegym.eval.delean.compare import Profiles
+from tracegym.eval.delean.estimates import leads_on
 from tracegym.eval.delean.levels import DIMENSIONS, NAMES
 from tracegym.eval.delean.profile import ProfileRow
 from tracegym.eval.reports.cells import Heading
@@ -152,11 +153,12 @@ def _shares(row: ProfileRow) -> dict[int, float]:
 
 
 def _levels(profiles: Profiles, name: str, dimension: int, rows: Sequence[ProfileRow]) -> Iterator[list[Remark]]:
-    """An item counts for the dimensions on which its demand is highest."""
+    """The rows of the table beside a curve."""
     demands = profiles.items.levels
+    count_here = profiles.counted & leads_on(demands)[:, dimension]
     benchmarks = np.array(profiles.items.benchmarks)
     for level in _shares(rows[-1]):
-        sources = benchmarks[(demands[:, dimension] == level) & (demands.max(axis=1) == level)].tolist()
+        sources = benchmarks[count_here & (demands[:, dimension] == level)].tolist()
         links = [
             Link(text=each, to={"view": "replies", "row": name, "benchmark": each}) for each in dict.fromkeys(sources)
         ]

@@ -49,9 +49,11 @@ class Row(TypedDict):
 
 @dataclass
 class Browser:
-    """Of one study. Add its rows, and then `read` it."""
+    """Of one study. Add its rows, set its `share`, and then `read` it."""
 
     metrics: Sequence[str]
+    share: Share = field(init=False)
+    """How much text each model may bring."""
     models: list[Model] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     verdicts: dict[str, Verdicts] = field(default_factory=dict)
@@ -59,6 +61,11 @@ class Browser:
     faults: list[str] = field(default_factory=list)
     _sources: list[Path | Columns] = field(default_factory=list)
     _pairs: list[Pair] = field(default_factory=list)
+    _baseline_of: dict[int, list[int]] = field(default_factory=dict)
+    """For each model, the one whose replies stand beside its own, if any."""
+    _taken: set[int] = field(default_factory=set)
+    _kept: dict[int, Columns] = field(default_factory=dict)
+    """Only baselines stay in memory."""
 
     def add_row(self, name: str, seeds: Sequence[Run]) -> None:
         """The seeds at their last step come first."""
@@ -111,6 +118,7 @@ class Browser:
 
     def _pair(self, run: str, model: int, baselines: list[int]) -> Pair:
         self._pairs.append(Pair(number=len(self._pairs), run=run, model=model, baselines=baselines))
+        self._baseline_of.setdefault(model, baselines[:1])
         return self._pairs[-1]
 
     def _model_in(self, path: Path, last: Path | None = None) -> int:
@@ -128,32 +136,44 @@ class Browser:
         self._sources.append(source)
         return len(self.models) - 1
 
-    def read(self, share: Share) -> None:
-        """Each file once. Only baselines stay in memory. `share` is how much text each model may bring."""
-        baseline_of = {pair["model"]: pair["baselines"][:1] for pair in reversed(self._pairs)}
-        baselines = {each for listed in baseline_of.values() for each in listed}
-        kept = {model: self._read(model) for model in sorted(baselines)}
+    def see(self, path: Path, columns: Columns) -> None:
+        """A file that was read for the matrix need not be read again."""
+        self._take(self._sources.index(path), columns)
+
+    def read(self) -> None:
+        """Each file that it has not seen."""
         for model in progress(range(len(self.models)), desc="replies", unit=" models", delay=2, leave=False):
-            columns = kept[model] if model in kept else self._read(model)
-            against = {baseline: kept[baseline] for baseline in baseline_of.get(model, ())}
-            self.texts.choose({model: columns} | against, self.verdicts, self.metrics, share)
+            self._take(model)
         for row in self.rows:
             for comparison in row["comparisons"]:
                 comparison["benchmarks"] = self._benchmarks_of(pair["model"] for pair in comparison["pairs"])
             row["comparisons"] = [each for each in row["comparisons"] if each["benchmarks"]]
         self.rows = [row for row in self.rows if row["comparisons"]]
 
-    def _read(self, model: int) -> Columns:
-        source = self._sources[model]
-        try:
-            columns = read_columns(source) if isinstance(source, Path) else source
-        except UserError as error:
-            self.faults.append(f"{self.models[model]['name']} is left out: {error}.")
-            return {}
+    def _take(self, model: int, columns: Columns | None = None) -> None:
+        """Its verdicts, and its share of the text. Its baseline goes first."""
+        if model in self._taken:
+            return
+        self._taken.add(model)
+        baselines = self._baseline_of.get(model, [])
+        for baseline in baselines:
+            self._take(baseline)
+        columns = columns or self._read(model)
         for benchmark, column in columns.items():
             self.verdicts.setdefault(benchmark, Verdicts(column.measure)).add(model, column, self.metrics)
             self.models[model]["hasText"] |= "response" in column.rows[0]
-        return columns
+        if [model] in self._baseline_of.values():
+            self._kept[model] = columns
+        against = {baseline: self._kept[baseline] for baseline in baselines}
+        self.texts.choose({model: columns} | against, self.verdicts, self.metrics, self.share)
+
+    def _read(self, model: int) -> Columns:
+        source = self._sources[model]
+        try:
+            return read_columns(source) if isinstance(source, Path) else source
+        except UserError as error:
+            self.faults.append(f"{self.models[model]['name']} is left out: {error}.")
+            return {}
 
     def _benchmarks_of(self, models: Iterable[int]) -> list[str]:
         wanted = list(models)

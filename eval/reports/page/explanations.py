@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tracegym.eval.reports.cells import marks_in
 from tracegym.eval.reports.page.words import Address, Link, Remark, counted, listed
-from tracegym.eval.reports.scales import Scale
+from tracegym.eval.reports.scales import Scale, unit_shown
 from tracegym.eval.results.units import SHARE
 from tracegym.eval.statistics.tables import Cell
 
@@ -17,8 +17,9 @@ def level_text(value: float, unit: str) -> str:
 
 def change_text(cell: Cell, scale: Scale) -> str:
     """As in `+8.0 points (+2.0 to +14.0)`."""
-    unit = "points" if scale.unit == SHARE else scale.unit
-    return f"{scale.text(cell['delta'])} {unit}" + (f" ({scale.interval(cell)})" if "low" in cell else "")
+    return f"{scale.text(cell['delta'])} {unit_shown(scale.unit)}" + (
+        f" ({scale.interval(cell)})" if "low" in cell else ""
+    )
 
 
 def how_sure(cell: Cell) -> str:

@@ -3,14 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 from tracegym.eval.reports.page.words import Address
+from tracegym.eval.reports.points import Kind, Point
 
 _DIGITS = 4
-
-
-Kind = Literal["estimates", "curve", "seed", "points"]
 
 
 class Line(TypedDict):
@@ -49,18 +47,6 @@ class Figure(TypedDict):
     panels: list[Panel]
 
 
-class Point(NamedTuple):
-    panel: str
-    name: str
-    recipe: str
-    x: float | str
-    y: float
-    low: float | None = None
-    high: float | None = None
-    to: Address | None = None
-    kind: Kind = "estimates"
-
-
 def rounded(values: Iterable[float]) -> list[float]:
     return [float(f"{value:.{_DIGITS}g}") for value in values]
 
@@ -69,7 +55,7 @@ def panels_of(points: Iterable[Point], x: str, axes: Axes, by: str | None = None
     grouped: dict[str, dict[str, list[Point]]] = defaultdict(lambda: defaultdict(list))
     for point in points:
         if math.isfinite(point.y):
-            grouped[point.panel][point.name].append(point)
+            grouped[point.panel][point.line].append(point)
     return [
         Panel(title=title, x=x, lines=[_line(each, by) for each in lines.values()], **axes)
         for title, lines in grouped.items()
@@ -84,13 +70,13 @@ def _or_else(end: float | None, estimate: float) -> float:
 def _line(points: list[Point], by: str | None) -> Line:
     first = points[0]
     line = Line(
-        name=first.name,
-        recipe=first.recipe,
+        name=first.line,
+        recipe=first.recipe or first.line,
         kind=first.kind,
         x=[point.x for point in points],
         y=rounded(point.y for point in points),
     )
-    if first.low is not None:
+    if any(point.low is not None for point in points):
         line["low"] = rounded(_or_else(point.low, point.y) for point in points)
         line["high"] = rounded(_or_else(point.high, point.y) for point in points)
     if first.to:

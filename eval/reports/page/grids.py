@@ -174,7 +174,7 @@ def legend_of(matrices: Sequence[Matrix]) -> list[LegendEntry]:
     measured = [cell for matrix in matrices for cell in matrix.cells.values()]
     general = ["In a cell, each dot is a seed, the bar is the 95% interval, and the tick is no change."]
     if any(map(cells.is_trained_task, measured)):
-        general.append("Outlined: the run was trained on this task, perhaps at other levels.")
+        general.append(cells.OUTLINED)
     for matrix in matrices:
         told_above = cells.collapse_notes(matrix, matrix.measured)
         general += [remark for remark in cells.remarks(matrix, matrix.measured) if remark not in told_above]

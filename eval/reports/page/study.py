@@ -46,6 +46,7 @@ NO_RUNS = Progress()
 def further_metrics(baseline: Mapping[str, Column]) -> list[str]:
     """Beside each benchmark's own measure and the proved rate: accuracy where that measure is a score, and thoughts."""
     rows = [row for column in baseline.values() for row in column.rows]
-    has_both = any(column.measure.is_score and column.rows[0]["correct"] is not None for column in baseline.values())
+    with_scores = [column for column in baseline.values() if column.measure.is_score]
+    has_both = any(row["correct"] is not None for column in with_scores for row in column.rows)
     has_thoughts = any(row.get("thought_correct") is not None for row in rows)
     return [*["accuracy"] * has_both, *OF_THOUGHTS * has_thoughts]

@@ -1,6 +1,6 @@
 """Write the page. All verdicts go in, and then as much text as there is room for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
@@ -19,11 +19,12 @@ from tracegym.eval.reports.page.explanations import details
 from tracegym.eval.reports.page.findings import cautions, findings, name_of
 from tracegym.eval.reports.page.grids import Grid, GridCell, GridRow, LegendEntry
 from tracegym.eval.reports.page.study import NO_RUNS, Progress, Study
-from tracegym.eval.reports.page.texts import Share
+from tracegym.eval.reports.page.texts import Columns, Share
 from tracegym.eval.reports.page.training import RunRow, training
 from tracegym.eval.reports.page.why import why_figures
 from tracegym.eval.reports.page.words import Address, Remark, counted
 from tracegym.eval.reports.scales import Scale
+from tracegym.eval.results.baselines import Run
 from tracegym.eval.results.metrics import OWN_MEASURE
 from tracegym.eval.results.store import read_provenance
 from tracegym.eval.statistics.tables import Cell
@@ -89,15 +90,48 @@ class _Shown:
 
 
 def write_page(out: Path, title: str, studies: Sequence[Study], progress: Progress = NO_RUNS) -> Path:
+    browsers = []
+    for study in studies:
+        metrics = [matrix.metric for matrix in study.matrices] or [OWN_MEASURE]
+        browsers.append((study, _browser(metrics, study.matrices[0].rows if study.matrices else {}, study.files)))
+    browsers.append(_held_out(progress))
+    _share_out([browser for _, browser in browsers])
+    return _write(out, title, browsers, progress)
+
+
+class MatrixPage:
+    """The page on one matrix alone. As the `Observer` of that matrix, it takes in each file as that is read."""
+
+    def __init__(self, metric: str) -> None:
+        self._metric = metric
+
+    def see_rows(self, rows: Mapping[str, Sequence[Run]]) -> None:
+        runs = [run for seeds in rows.values() for run in seeds]
+        self._files = list(dict.fromkeys(path for run in runs for path in (*run.baseline, run.path)))
+        self._browser = _browser([self._metric], rows, self._files)
+        _share_out([self._browser])
+
+    def see_file(self, path: Path, columns: Columns) -> None:
+        self._browser.see(path, columns)
+
+    def write(self, out: Path, matrix: Matrix) -> Path:
+        return _write(out, "Transfer", [(Study("transfer", self._files, [matrix]), self._browser)], NO_RUNS)
+
+
+def _share_out(browsers: Sequence[Browser]) -> None:
+    models = max(1, sum(len(browser.models) for browser in browsers))
+    for browser in browsers:
+        browser.share = Share(max(1, _MOST_REPLIES // models), _CHARACTERS_PER_BYTE * MOST_BYTES // models)
+
+
+def _write(out: Path, title: str, browsers: Sequence[tuple[Study, Browser]], progress: Progress) -> Path:
     packs = Packs()
+    studies = [study for study, _ in browsers]
     collapsed = {name for study in studies for matrix in study.matrices[:1] for name in matrix.collapsed}
     trained = training(progress.runs, progress.unfinished, named=collapsed)
-    browsers = [*((study, _browser(study)) for study in studies), _held_out(progress)]
-    models = max(1, sum(len(browser.models) for _, browser in browsers))
-    share = Share(max(1, _MOST_REPLIES // models), _CHARACTERS_PER_BYTE * MOST_BYTES // models)
     shown = []
     for study, browser in browsers:
-        browser.read(share)
+        browser.read()
         if study.files or study.notes or browser.rows:
             shown.append(_Shown(_study_data(study, browser, packs), browser))
 
@@ -123,13 +157,12 @@ def _recipes(studies: Sequence[Study], in_training: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*rows, *(name for name in (*in_training, *alone) if name not in baselines)]))
 
 
-def _browser(study: Study) -> Browser:
-    browser = Browser([matrix.metric for matrix in study.matrices] or [OWN_MEASURE])
-    rows = study.matrices[0].rows if study.matrices else {}
+def _browser(metrics: Sequence[str], rows: Mapping[str, Sequence[Run]], files: Sequence[Path]) -> Browser:
+    browser = Browser(metrics)
     for name, seeds in rows.items():
         browser.add_row(name, seeds)
     compared = {run.path for seeds in rows.values() for run in seeds}
-    for file in study.files:
+    for file in files:
         if file not in compared:
             browser.add_alone(file)
     return browser

@@ -12,7 +12,7 @@ from support.commands import SMALL_MODEL, TRACEGYM, read_lines, reference_data, 
 from support.endpoint import completion, prompt_of, serving
 from support.training import write_yaml
 from tracegym.core.logs import read_log
-from tracegym.eval.delean.levels import DIMENSIONS
+from tracegym.eval.delean.levels import DIMENSIONS, question_hash
 from tracegym.eval.delean.rubrics import read_level
 from tracegym.eval.engines.engine import Completion
 
@@ -77,6 +77,17 @@ def test_levels_are_cached_by_item_rubric_and_annotator(cli, rubrics, tmp_path):
         assert "Reason briefly" in calls[0] and "just the number" in calls[-1]
         (rubrics / "CL.txt").unlink()
         annotate().refused("no CL.txt", "github.com")
+
+
+def test_the_annotator_reads_the_wording_that_was_evaluated(cli, rubrics, tmp_path):
+    with serving(annotator) as address:
+        model = {"model": "big", "base_url": address}
+        config = {"benchmarks": [{"task": "dfa", "states": 4}], "limit": 1, "wording": 1, "out": str(tmp_path / "out")}
+        config |= model | {"delean": {"rubrics": str(rubrics), "annotator": model, "resamples": 20}}
+        cli("eval", "--config", write_yaml(tmp_path / "eval.yaml", config)).ok()
+    [result] = read_lines(tmp_path / "out" / "base.jsonl")
+    [levels] = csv.DictReader((tmp_path / "out" / "reports" / "levels.csv").open(encoding="utf-8-sig"))
+    assert levels["question_hash"] == question_hash(result["question"])
 
 
 def test_a_reply_that_was_withheld_is_a_missing_level(cli, rubrics, tmp_path):

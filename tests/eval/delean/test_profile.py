@@ -196,3 +196,18 @@ def test_calibration_error_by_hand():
     from tracegym.eval.delean.assess import calibration_error
 
     assert calibration_error(np.array([0, 1, 1, 1.0]), np.array([0.21, 0.29, 0.9, 1])) == pytest.approx((0.5 + 0.1) / 4)
+
+
+@pytest.mark.parametrize("field", ["cluster", "graph", "prompt"])
+def test_copies_of_an_item_do_not_narrow_the_interval(abilities, field):
+    def width(table):
+        found = abilities(table, "--resamples", 200)["AS"]
+        return found["high"] - found["low"]
+
+    items = [row | {field: f"draw {number}"} for number, row in enumerate(FALLING)]
+    assert width(items * 4) == pytest.approx(width(items), rel=0.05)
+
+
+def test_a_few_clusters_are_thin_data(abilities):
+    table = [row | {"cluster": number % 3} for number, row in enumerate(FALLING)]
+    assert abilities(table)["AS"]["flags"] == ["under 10 clusters"]

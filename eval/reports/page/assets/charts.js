@@ -26,7 +26,7 @@ function tracesOf(line, panel) {
   const { x, y, low, high } = line;
   const hovertemplate = `${escaped(line.name)}<br>%{x}: %{y:.3~f}<extra></extra>`;
   if (panel.across) {
-    const away = (ends) => ends.map((end, place) => Math.abs(end - y[place]));
+    const away = (ends = y) => ends.map((end, place) => Math.abs(end - y[place]));
     const error_x = { array: away(high), arrayminus: away(low), color, thickness: 1, width: 0 };
     return [{ x: y, y: x.map(escaped), error_x, mode: "markers", marker: { color, size: 7 }, meta: line, orientation: "h",
       offsetgroup: line.recipe, hovertemplate: `${escaped(line.name)}<br>%{y}: %{x:.3~f}<extra></extra>` }];

@@ -83,7 +83,8 @@ function pager(found, position) {
 function cellOf({ row, comparison, benchmark, metric }) {
   if (comparison !== row.comparisons[0]) return null;
   const cells = metric?.grids.flatMap(({ rows }) => rows.flatMap((each) => each.cells)) ?? [];
-  return cells.find((cell) => cell?.to.row === row.name && cell.to.benchmark === benchmark.name);
+  // A baseline's own score may lead to the same place, and has no details.
+  return cells.find((cell) => cell?.details && cell.to.row === row.name && cell.to.benchmark === benchmark.name);
 }
 
 async function repliesView(study, place) {

@@ -1,0 +1,62 @@
+"""The instruments' intervals and curves, on results that need no model."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from support.commands import write_lines
+from tracegym.eval.reports.figures import for_the_screen, keeping_figures
+from tracegym.eval.reports.instruments import measure, write_instruments
+from tracegym.eval.statistics.divergence import divergences
+from tracegym.eval.statistics.positions import by_position
+
+
+def results(path, rows, **fields):
+    return write_lines(
+        path, [{"benchmark": "b", "id": id, "correct": False} | fields | row for id, row in enumerate(rows)]
+    )
+
+
+@pytest.mark.parametrize("field", ["cluster", "fingerprint"])
+def test_the_kl_counts_a_cluster_as_one_draw(tmp_path, field):
+    values = [0.5, 0.7, 0.6, 0.9, 0.8]
+    [row] = divergences([results(tmp_path / "a.jsonl", [{"kl": kl, field: str(kl)} for kl in values] * 4)])
+    assert (row["low"], row["high"]) == pytest.approx(stats.t.interval(0.95, 4, np.mean(values), stats.sem(values)))
+    [alone] = divergences([results(tmp_path / "a.jsonl", [{"kl": 0.5}])])
+    assert (alone["kl"], alone["low"], alone["high"]) == (0.5, None, None)
+
+
+@pytest.mark.parametrize("field", ["cluster", "id"])
+def test_a_position_counts_a_cluster_as_one_draw(tmp_path, field):
+    draws = [{field: place, "steps": 1, "bad_step": {"number": 1} if place % 2 else None} for place in range(40)]
+    rows = [row | {"sample": copy} for row in draws for copy in range(5)]
+    [row] = by_position([results(tmp_path / "a.jsonl", rows)])
+    assert (row["low"], row["high"]) == pytest.approx(stats.binomtest(20, 40).proportion_ci(method="wilson"), abs=0.01)
+
+
+@pytest.mark.parametrize("steps", ["3", ["a", "b"]])
+def test_steps_that_are_not_our_count_give_no_position(tmp_path, steps):
+    assert by_position([results(tmp_path / "a.jsonl", [{"steps": steps, "bad_step": '{"number": 1}'}])]) == []
+
+
+def test_a_seed_that_failed_before_any_checkpoint_stays_in_sight_and_the_survivors_make_no_line(tmp_path):
+    def write(path, right, **origin):
+        return results(path, [{"correct": id < right} for id in range(40)], **origin)
+
+    files = [write(tmp_path / "base.jsonl", 20)]
+    for seed, (last, right) in enumerate([(20, 40), (20, 30), (5, 0)]):
+        origin = {"run": f"a-seed{seed}", "run_id": str(seed), "condition": "a", "seed": seed}
+        files.append(write(tmp_path / f"a-seed{seed}.jsonl", right, step=last, **origin))
+        if last > 10:
+            write(tmp_path / "checkpoints" / origin["run"] / "step-10.jsonl", right, step=10, **origin)
+    with for_the_screen(), keeping_figures() as drawn:
+        write_instruments(tmp_path, measure(files))
+    _, *lines = drawn[tmp_path / "by-step.png"].axes[0].get_lines()
+    shown = {(line.get_linestyle() != "None", *map(tuple, line.get_xydata().tolist())) for line in lines}
+    assert shown == {
+        (True, (0, 0), (10, 50), (20, 50)),
+        (True, (0, 0), (10, 25), (20, 25)),
+        (True, (0, 0), (5, -50)),
+        (False, (5, -50)),
+        (False, (10, 37.5), (20, 37.5)),
+    }

@@ -55,7 +55,7 @@ def dispatch(
             units = units_of_part(plan.state, plan.inputs, part)
         forecast = None if offline else _forecast(plan, site, here=here)
         plan.state.items = forecast.items() if forecast else _items_without_downloads(plan)
-        missing = [unit for unit in plan.state.missing() if unit in units]
+        missing = [unit for unit in plan.missing() if unit in units]
         if forecast:
             forecast.check_memory(missing, strict=dry_run)
         if here and not offline:
@@ -69,6 +69,7 @@ def dispatch(
         if dry_run:
             _end_dry_run(plan, scripts, forecast, missing, local=local)
         else:
+            plan.reopen_failed_runs()
             _submit(scripts, missing, done=len(units) - len(missing))
         return True
 

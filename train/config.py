@@ -134,6 +134,8 @@ class Config:
     start: Start | None
     given_ladders: list[Ladder]
     """As the settings have them, without the wording."""
+    given_warm_start_ladders: list[Ladder]
+    """Likewise. They are the run's own, unless the warm start names its tasks."""
     wording: int | None
     """None if none was asked for, and no prompt depends on it, here or in the run that this one starts from."""
     rewards: dict[str, float]
@@ -267,7 +269,7 @@ class Config:
         return {"sources": known} if known else {}
 
     def warm_start_ladders(self) -> list[Ladder]:
-        return in_wording(_warm_start_ladders(self.warm_start, self.given_ladders), self.wording)
+        return in_wording(self.given_warm_start_ladders, self.wording)
 
     def warm_start_folder(self) -> RunFolder:
         return _warm_start_folder(self.warm_start, self.folder)
@@ -279,7 +281,7 @@ class Config:
         inherited_keys = (*self.model, *_OF_THE_FIRST_WEIGHTS_AND_PROMPTS, *COMPUTING_OPTIONS)
         inherited_keys += _OF_SAMPLING if own.get("target") == "own" else ()
         inherited = {name: value for name, value in self.settings.items() if name in inherited_keys}
-        ladders = _warm_start_ladders(self.warm_start, self.given_ladders)
+        ladders = self.given_warm_start_ladders
         return (
             inherited
             | self._sources(ladders, {})
@@ -324,16 +326,17 @@ def load_config(given: Mapping[str, Any], processes: int | None = None) -> Confi
         curriculum = _read_curriculum(own.curriculum, ladders)
     with located("warm_start"):
         warm_start = _read_warm_start(own.warm_start)
+    warm_start_ladders = read_ladders(warm_start.tasks) if warm_start and warm_start.tasks else ladders
     with located("early_stop"):
         early_stop = read_early_stop(own.early_stop, own.credit, rewards)
     with located("hints"):
         hints = read_hints(own.hints, rewards, ladders)
-    taught = _taught_levels(warm_start, start, ladders)
+    taught = _taught_levels(start, ladders, warm_start_ladders if warm_start and warm_start.target == "proofs" else [])
     with located("corrections"):
         corrections = read_corrections(own.corrections, rewards, ladders, taught)
     trl_defaults = STEP_CREDIT_DEFAULTS if own.credit == "step" else {}
     theirs = read_trl_config(trl_defaults | _without(values, *our_keys), processes, our_keys)
-    all_ladders = [*ladders, *_warm_start_ladders(warm_start, [])]
+    all_ladders = [*ladders, *warm_start_ladders]
     run = RunFolder(theirs.grpo["output_dir"])
     earlier = [run, _warm_start_folder(warm_start, run), start.run if start else None]
     wording = own.wording or earlier_wording(earlier) or (LATEST_WORDING if have_a_wording(all_ladders) else None)
@@ -358,6 +361,7 @@ def load_config(given: Mapping[str, Any], processes: int | None = None) -> Confi
         own=own,
         start=start,
         given_ladders=ladders,
+        given_warm_start_ladders=warm_start_ladders,
         wording=wording,
         rewards=rewards,
         custom_rewards=custom_rewards,
@@ -383,20 +387,14 @@ def _read_tasks(given: object) -> list[Ladder]:
     return read_ladders(entries)
 
 
-def _warm_start_ladders(warm_start: WarmStart | None, of_the_run: list[Ladder]) -> list[Ladder]:
-    return read_ladders(read_entries(warm_start.tasks)) if warm_start and warm_start.tasks else of_the_run
-
-
 def _warm_start_folder(warm_start: WarmStart | None, run: RunFolder) -> RunFolder:
     return RunFolder(warm_start.output_dir if warm_start and warm_start.output_dir else run.path / WARM_START)
 
 
-def _taught_levels(warm_start: WarmStart | None, start: Start | None, ladders: Sequence[Ladder]) -> list[Level]:
+def _taught_levels(start: Start | None, ladders: Sequence[Ladder], in_warm_start: Sequence[Ladder]) -> list[Level]:
     families = {ladder.settings()["task"] for ladder in ladders}
-    taught = read_ladders([entry for entry in start.taught_tasks() if entry["task"] in families]) if start else []
-    if warm_start and warm_start.target == "proofs":
-        taught += read_ladders(warm_start.tasks) if warm_start.tasks else ladders
-    return [level for ladder in taught for level in ladder.levels if level.reply != "answer"]
+    earlier = read_ladders([entry for entry in start.taught_tasks() if entry["task"] in families]) if start else []
+    return [level for ladder in (*earlier, *in_warm_start) for level in ladder.levels if level.reply != "answer"]
 
 
 def _unused_keys(values: Mapping[str, Any], own: OwnOptions) -> list[str]:
@@ -428,7 +426,7 @@ def _check_together(config: Config) -> None:
             raise UserError("curriculum: adaptive follows the rewards, and sft has none; set it to fixed or schedule")
         config.examples_per_step()
     for ladder in config.ladders:
-        if config.grpo["eval_steps"] and not ladder.levels[0].can_be_held_out:
+        if config.grpo["eval_steps"] and not all(level.can_be_held_out for level in ladder.levels):
             raise UserError(f"eval_steps: no item of {ladder.label} is held out; give the task held_out: 100, say")
 
 

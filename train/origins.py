@@ -9,12 +9,15 @@ from tracegym.models.weights import TrainedWeights
 from tracegym.train.config import Config
 
 
+def note_base(config: Config, folder: RunFolder) -> None:
+    base = config.base
+    folder.note(base_model=base.name, base_revision=base.revision, base_sha256=base.sha256)
+
+
 def note_origins(
     config: Config, folder: RunFolder, warm_start: RunFolder | None, questions: Set[str] = frozenset()
 ) -> None:
     """`questions` are the keys of those that the run will be shown, if they are known already."""
-    base = config.base
-    folder.note(base_model=base.name, base_revision=base.revision, base_sha256=base.sha256)
     earlier = None
     if warm_start:
         _link_warm_start(folder, warm_start)
@@ -22,11 +25,17 @@ def note_origins(
     elif config.start:
         trained, earlier = config.start.trained, config.start.run
         folder.note(start_from=folder.link_to(trained.path, trained.sha256))
-        for step, checkpoint in earlier.checkpoints().items() if earlier else ():
-            if earlier and checkpoint == trained.path:  # That run would drop it, if it were trained further.
-                with suppress(UserError):  # Then nobody can train it further from here either.
-                    trained.keep_in(earlier.kept_weights(step))
+        if earlier:
+            _keep_if_a_checkpoint(trained, earlier)
     folder.add_questions({*questions, *(earlier.questions() if earlier else ())})
+
+
+def _keep_if_a_checkpoint(trained: TrainedWeights, run: RunFolder) -> None:
+    """That run would drop it, if it were trained further."""
+    for step, checkpoint in run.checkpoints().items():
+        if checkpoint == trained.path:
+            with suppress(UserError):  # Then nobody can train it further from here either.
+                trained.keep_in(run.kept_weights(step))
 
 
 def _link_warm_start(folder: RunFolder, warm_start: RunFolder) -> None:

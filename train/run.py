@@ -24,11 +24,12 @@ from tracegym.train.checkpoints.processes import claim, on_first_process
 from tracegym.train.checkpoints.resuming import train_to_adapter
 from tracegym.train.checkpoints.stopping import StopRequests
 from tracegym.train.config import Config, OwnOptions
+from tracegym.train.monitoring.failure import give_more_time
 from tracegym.train.monitoring.health import Health
 from tracegym.train.monitoring.heldout import HeldOut
 from tracegym.train.monitoring.messages import log
 from tracegym.train.monitoring.monitor import Monitor
-from tracegym.train.origins import note_origins
+from tracegym.train.origins import note_base, note_origins
 from tracegym.train.own_replies import own_replies
 from tracegym.train.preflight.checks import check_run
 from tracegym.train.rollouts.advantages import AdvantageOptions
@@ -106,7 +107,7 @@ def _leaving_the_group() -> Iterator[None]:
 
 def _train(config: Config, args: TrainingArguments, renderer: Renderer, requests: StopRequests) -> None:
     folder = config.folder
-    on_first_process(lambda: folder.give_more_time(config.own.failure_patience))
+    on_first_process(lambda: give_more_time(folder, config.own.failure_patience))
     if on_first_process(folder.is_finished):
         if not folder.failure():
             log.info("%s has finished already. Raise max_steps to train it further.", folder.path)
@@ -239,10 +240,8 @@ def _describe(config: Config, args: TrainingArguments) -> None:
     folder.write_config(values)
     resolved = Resolved(grpo=args.to_dict(), model=config.model | {"dtype": weight_dtype(config)})
     write_json(folder.path / "resolved.json", resolved)
-    folder.note(
-        base_model=config.base.name, base_revision=config.base.revision, seed=args.seed, processes=args.world_size
-    )
-    folder.note(base_sha256=config.base.sha256, used_proofs=config.uses_of_proofs())
+    note_base(config, folder)
+    folder.note(seed=args.seed, processes=args.world_size, used_proofs=config.uses_of_proofs())
 
 
 def _note_backend(folder: RunFolder, accelerator: Accelerator) -> None:

@@ -108,6 +108,15 @@ def test_the_rates_are_those_of_the_replies_and_the_advice_spans_the_levels_with
     assert record["longest_tokens"] == 8 * 3 + 2 <= record["max_completion_length"] <= 40
 
 
+def test_the_advice_samples_as_the_calibration_did(solver):
+    sampling = {"temperature": 0.6, "top_p": 0.95, "top_k": 20, "min_p": 0.05}
+    with solver(up_to(4)) as calibrate:
+        words = [json.dumps({"task": "dfa"} | DFA), "--levels", 4]
+        assert sampling.keys().isdisjoint(advised(calibrate(*words)))
+        keys = advised(calibrate(*words, *(f"--{name}={value}" for name, value in sampling.items())))
+    assert sampling.items() <= keys.items()
+
+
 def test_an_edge_that_is_only_the_limit_on_length_is_named(solver):
     with solver(up_to(1000)) as calibrate:
         outcome = calibrate(json.dumps({"task": "dfa"} | DFA), "--max_tokens", 20).ok()

@@ -71,7 +71,7 @@ def test_proofs_that_never_fit_are_refused_unless_each_step_is_rewarded(cli, tin
     words = ["train", "--config", write_yaml(tmp_path / "c.yaml", values), "--dry-run"]
     cli(*words).refused("no reply would earn anything", "set it to 15 or more")
     assert "does not fit" not in cli(*words, "--max_completion_length", 15).ok().err
-    cli(*words, "--credit", "step").ok()
+    assert "does not fit" in cli(*words, "--credit", "step", "--max_completion_length", 14).ok().err
 
 
 @pytest.mark.parametrize(("stage", "bytes_a_weight"), [(0, 16), (1, 10), (2, 7), (3, 4)])

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.commands import ROOT, need_module, reference_data, run
-from support.training import EASY, recipe, write_yaml
+from support.training import EASY, STEPS, recipe, write_yaml
 from tracegym.core.configs import read_config
 from tracegym.sweep.grid import cells, read_sweep
 
@@ -94,6 +94,16 @@ def test_an_axis_can_be_given_as_a_flag(sweep, words, count):
 def test_one_bad_cell_stops_the_sweep_before_anything_is_written(sweep, dry_run, tmp_path, grid, more, phrases):
     dry_run(sweep(grid, **more)).refused(*phrases)
     assert not list((tmp_path / "out").glob("[!.]*"))
+
+
+def test_cells_that_a_key_does_nothing_for_are_refused_as_one_run(sweep, dry_run):
+    """Only a reward for proofs gets corrections. The report would refuse the twins, after both had been trained."""
+    grid = {"rewards": ["accuracy", "trace_validity"], "corrections": ["none", "all"]}
+    train = {"tasks": [STEPS]}
+    dry_run(sweep(grid, train)).refused("accuracy-none and accuracy-all are the same run", "differ in corrections;")
+    assert (
+        "All 3 cells" in dry_run(sweep(grid, train, exclude=[{"rewards": "accuracy", "corrections": "all"}])).ok().err
+    )
 
 
 def test_a_thousand_cells_are_split_into_arrays_that_fit(sweep, dry_run, tmp_path):

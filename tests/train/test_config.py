@@ -80,6 +80,14 @@ def test_a_dry_run_needs_no_weights_and_writes_nothing(cli, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def test_held_out_evaluation_needs_held_out_items_at_every_level(tmp_path):
+    table = tmp_path / "sums.csv"
+    table.write_text("question,answer\n" + "".join(f"{n}?,{n}\n" for n in range(9)))
+    tasks = [{"task": "file", "path": str(table), "levels": [{"held_out": 2}, {"instruction": "Be brief."}]}]
+    with pytest.raises(UserError, match=r"eval_steps: no item of .* is held out"):
+        load_config(recipe("m", "out", tasks=tasks, eval_steps=2))
+
+
 def test_a_missing_model_is_a_message(cli, tmp_path):
     cli(
         "train",

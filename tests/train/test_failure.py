@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import pytest
 import torch
@@ -114,6 +115,10 @@ def test_a_sweep_evaluates_a_failed_run_and_names_it(cli, tiny_model, tmp_path):
     cli("view", out, "--out", tmp_path / "view.html").ok()
     assert "seed0 failed" in (tmp_path / "view.html").read_text()
     assert "has failed" in cli("release", out).err
+
+    cli(*sweep, "--train.failure_patience", 0, "--dry-run", "--offline").ok()
+    submitted = re.findall(r"(\w+)\.sbatch", (out / "scripts" / "submit.sh").read_text())
+    assert submitted == ["train", "eval", "report"] and RunFolder(out / "runs" / "seed0").failure()
 
     cli(*sweep, "--train.failure_patience", 0).ok()
     [results] = out.glob("results/*/seed0.jsonl")

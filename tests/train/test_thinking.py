@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -130,6 +131,13 @@ def test_a_thought_is_closed_at_the_budget_and_the_closing_is_not_learned(thinki
     assert batch["tool_mask"][0].tolist() == learned and batch["num_items_in_batch"] == batch["tool_mask"].sum()
     assert [int(not math.isnan(each)) for each in batch["sampling_per_token_logps"][0]] == learned
     assert rollouts.metrics["over_budget_rate"] == [1, 0, 0]
+
+
+def test_the_closing_of_a_thought_is_not_learned_after_a_prefill_either(thinking_model):
+    collector = collector_for([EASY], Renderer.load(Base(thinking_model)), {"random": 1})
+    prompt = replace(collector.prompt(0, step=0), prefill=[7, 7])
+    [completion] = collector.judge.judge([prompt], [Sample([7] * 6, forced=range(3, 5))], step=0)
+    assert completion.loss_mask() == [0, 0, 1, 1, 1, 0, 0, 1]
 
 
 @pytest.mark.parametrize("shared_prompt", [True, False])

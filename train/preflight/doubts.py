@@ -14,4 +14,4 @@ def doubts(config: Config) -> Iterator[str]:
     if rewards_proofs(config.rewards) and any(level.get("sampler") != "deep" for level in intervals):
         yield "On these intervals, a policy without the table earns most of this reward. Use sampler deep."
     if list(config.rewards) == ["random"] and config.grpo["entropy_coef"]:
-        yield "random pays for noise too, so under entropy_coef replies lose their format. Use random_formatted."
+        yield "random rewards noise too, so under entropy_coef replies lose their format. Use random_formatted."

@@ -127,7 +127,7 @@ def _check_level(
             f"{label}: a thought of {budget} tokens leaves no room for a reply of {replies[-1]}; "
             f"set max_completion_length to {budget + CLOSING_TOKENS + replies[-1]} or more"
         )
-    if replies[-1] > reply_limit:
+    if replies[-1] >= reply_limit:  # Its end token needs a place too.
         log.warning("%s: a reference reply does not fit max_completion_length %d.", label, reply_limit)
     return LevelLengths(fmean(prompts), expected, fmean(replies), replies[0], replies[-1])
 

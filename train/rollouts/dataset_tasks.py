@@ -116,6 +116,10 @@ class DatasetLevel:
         return example
 
     def made_of(self) -> MadeOf:
+        return self._made_of
+
+    @cached_property
+    def _made_of(self) -> MadeOf:
         """Its very items, from wherever they come. Some of an endless set stand for all."""
         if isinstance(self.benchmark, ReasoningGym):
             items = [self._item(0, "train", number) for number in range(_SOME)]

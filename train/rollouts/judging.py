@@ -96,23 +96,24 @@ class Judge:
         else:
             judgement = judge_stopped(example.problem, marker.steps_so_far(tokens))
         judged = JudgedReply(example.problem, judgement.verdict, len(tokens), bit)
-        kept = len(tokens) - len(prompt.prefill)
+        prefilled = len(prompt.prefill)
+        kept = len(tokens) - prefilled
         return Completion(
             problem_id=example.id,
             place=prompt.place,
             prompt_text=example.prompt,
             prompt_tokens=prompt.tokens,
             tokens=tokens,
-            prefilled=len(prompt.prefill),
+            prefilled=prefilled,
             text=text,
             truncated=truncated,
             stopped=stop is not None,
             verdict=judgement.verdict,
             rewards={name: SCORES[name](judged) for name in self.weights if name in SCORES},
             segments=marker.segments(tokens, judgement) if self.marks_steps else (),
-            log_probs=sample.log_probs and [0.0] * len(prompt.prefill) + sample.log_probs[:kept],
+            log_probs=sample.log_probs and [0.0] * prefilled + sample.log_probs[:kept],
             candidates=sample.candidates and [[token] for token in prompt.prefill] + sample.candidates[:kept],
-            forced=range(sample.forced.start, min(sample.forced.stop, len(tokens))),
+            forced=range(prefilled + sample.forced.start, prefilled + min(sample.forced.stop, kept)),
         )
 
 

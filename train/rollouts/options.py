@@ -63,7 +63,7 @@ def check_proofs_are_possible(rewards: Mapping[str, float], ladders: Sequence[La
                 raise UserError(f"{name}: {reason}")
         if all(level.reply == "answer" for level in levels):
             raise UserError(
-                f"{name}: an answer-only reply has no steps to pay for; set the task's reply to trace or lines"
+                f"{name}: an answer-only reply has no steps to reward; set the task's reply to trace or lines"
             )
 
 

@@ -185,7 +185,8 @@ def _bad_values(options: TrlOptions) -> Iterator[tuple[str, str]]:
             yield "model_init_kwargs", "it takes only use_kernels; use dtype, model_revision and attn_implementation"
         elif loading["use_kernels"] and not importlib.util.find_spec("kernels"):
             yield "model_init_kwargs", "use_kernels needs a package; run pip install kernels"
-    yield from _bad_quantization(options)
+    if options["load_in_4bit"] and not options["use_peft"]:
+        yield "load_in_4bit", "4-bit weights cannot be trained; set use_peft to true"
     yield from _bad_correction(options)
     for tracker in convert(options["report_to"] or [], list[str]):
         if tracker in _TRACKERS and not any(map(importlib.util.find_spec, _TRACKERS[tracker])):
@@ -205,13 +206,6 @@ def _bad_correction(options: TrlOptions) -> Iterator[tuple[str, str]]:
     structure = options["vllm_structured_outputs_regex"] or "structured_outputs" in (options["generation_kwargs"] or {})
     if structure and not filters_tokens(options):
         yield "vllm_importance_sampling_correction", "structured outputs would bias it; set it to false, or set top_k"
-
-
-def _bad_quantization(options: TrlOptions) -> Iterator[tuple[str, str]]:
-    if not options["load_in_4bit"]:
-        return
-    if not options["use_peft"]:
-        yield "load_in_4bit", "4-bit weights cannot be trained; set use_peft to true"
 
 
 def _check_batch(options: TrlOptions, processes: int) -> None:

@@ -1,4 +1,4 @@
-"""Our subclasses of TRL's trainers. Every use of a private member of TRL or its base Trainer is in this file.
+"""Our subclasses of TRL's trainers. Only this file and colocation.py use private members of TRL or its base Trainer.
 
 Each override hands the work to a module that does not know TRL. tests/train/test_shared_prompt.py guards them.
 """

@@ -13,7 +13,7 @@ from tracegym.train.checkpoints.stopping import StopRequests
 from tracegym.train.config import COMPUTING_OPTIONS, Config, WarmStart
 from tracegym.train.monitoring.messages import log
 from tracegym.train.monitoring.monitor import Monitor
-from tracegym.train.origins import note_origins
+from tracegym.train.origins import note_base, note_origins
 from tracegym.train.own_replies import own_replies
 from tracegym.train.rollouts.sft_dataset import Problems, SftDataset
 from tracegym.train.trl_adapter.supervised import supervised_arguments, supervised_trainer
@@ -37,6 +37,7 @@ def warm_start(config: Config, renderer: Renderer, requests: StopRequests) -> Ru
         per_step = warm.per_device_train_batch_size * warm.gradient_accumulation_steps * args.world_size
         problems = Problems(config.warm_start_ladders(), args.seed, options=warm.curriculum(), per_step=per_step)
         count = warm.max_steps * per_step
+        on_first_process(lambda: note_base(config, folder))
         on_first_process(lambda: note_origins(config, folder, None, problems.question_keys(count)))
         start = config.first_weights()
         own = own_replies(config, problems, count, start, folder, requests) if warm.target == "own" else ()

@@ -72,7 +72,7 @@ def check_precision(bench: Bench) -> str:
     """A product of matrices on the device, against the processor's in float64."""
     import torch
 
-    asked = bench.recipe.get("dtype", "auto")
+    asked = bench.recipe.get("dtype") or "auto"
     dtype = best_dtype() if asked == "auto" else asked
     if is_gpu_without_bfloat16() and (dtype == "bfloat16" or bench.recipe.get("bf16")):
         raise Failed("this GPU has no bfloat16", "set dtype to float16 and fp16 to true, or dtype to float32")

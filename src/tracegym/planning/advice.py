@@ -62,6 +62,9 @@ def training_keys(calibration: Calibration) -> Settings:
         "tasks": [entry | ({"levels": levels} if any(levels) else {})],
         "rewards": {calibration.reward: 1},
         "temperature": None if sampling.temperature == 1 else sampling.temperature,
+        "top_p": None if sampling.top_p == 1 else sampling.top_p,
+        "top_k": sampling.top_k,
+        "min_p": sampling.min_p,
         "max_completion_length": 8 * math.ceil(limit / 8),
         "thinking_budget": budget,
     }

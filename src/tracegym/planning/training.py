@@ -16,7 +16,7 @@ from tracegym.train.rollouts.curriculum import CurriculumOptions
 from tracegym.train.rollouts.dataset_tasks import DatasetLevel
 from tracegym.train.rollouts.ladders import Ladder
 
-_TOKENS_THAT_END_A_LESSON = 2
+_TOKENS_THAT_END_A_TURN = 2
 
 
 class _Text(NamedTuple):
@@ -34,7 +34,7 @@ def estimate_warm_start(memory: Memory) -> Estimate:
     run = _Run(memory)
     count = warm.max_steps * warm.per_device_train_batch_size * warm.gradient_accumulation_steps * config.processes
     mean, most = run.texts(config.warm_start_ladders(), memory.lengths.warm_start, warm.curriculum(), warm.max_steps)
-    return Estimate(run.lessons(count, mean, warm.target, 1), run.lessons(count, most, warm.target, TRIES))
+    return Estimate(run.supervised(count, mean, warm.target, 1), run.supervised(count, most, warm.target, TRIES))
 
 
 def estimate_run(memory: Memory, steps: int) -> Estimate:
@@ -44,7 +44,7 @@ def estimate_run(memory: Memory, steps: int) -> Estimate:
     mean, most = run.texts(config.ladders, memory.lengths.tasks, config.curriculum, grpo["max_steps"])
     if config.own.method == "sft":
         count, target = steps * config.examples_per_step(), config.own.target
-        work = Estimate(run.lessons(count, mean, target, 1), run.lessons(count, most, target, TRIES))
+        work = Estimate(run.supervised(count, mean, target, 1), run.supervised(count, most, target, TRIES))
     else:
         batch = replies_at_once(config)
         used = steps * grpo["gradient_accumulation_steps"] * grpo["per_device_train_batch_size"] * config.processes
@@ -74,7 +74,7 @@ class _Run:
         means = [self._mean(ladder, each, curriculum, steps) for ladder, each in zip(ladders, lengths, strict=True)]
         mean = np.average(means, axis=0, weights=[ladder.weight for ladder in ladders])
         prompt, reference = longest(lengths)
-        return _Text(*map(float, mean)), _Text(prompt, reference + _TOKENS_THAT_END_A_LESSON, limit)
+        return _Text(*map(float, mean)), _Text(prompt, reference + _TOKENS_THAT_END_A_TURN, limit)
 
     def _mean(self, ladder: Ladder, lengths: LadderLengths, curriculum: CurriculumOptions, steps: int) -> _Text:
         """An adaptive curriculum is taken to spend as long on each level."""
@@ -92,7 +92,7 @@ class _Run:
             shares[:-1] = np.minimum(shares[:-1], curriculum.steps)
         return _Text(*np.average([prompts, references, np.minimum(replies, limit)], axis=1, weights=shares))
 
-    def lessons(self, count: int, text: _Text, target: str, tries: int) -> Work:
+    def supervised(self, count: int, text: _Text, target: str, tries: int) -> Work:
         reply = text.reply if target == "own" else text.reference
         length = text.prompt + reply
         taught = Work(count, count * length, 0, self._learning(count * length, length))

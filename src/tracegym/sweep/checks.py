@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tracegym.core.errors import UserError, located, warn
 from tracegym.core.made_of import conflicts
 from tracegym.core.options import build
-from tracegym.core.runs import RunFolder, Settings
+from tracegym.core.runs import RunFolder, Settings, differences
 from tracegym.eval.benchmarks.benchmark import Item
 from tracegym.eval.benchmarks.registry import load_columns, read_benchmarks
 from tracegym.eval.config import EvalConfig
@@ -61,7 +61,7 @@ def check_cells(sweep: Sweep, state: State, processes: int) -> list[CheckedCell]
             config = load_config(values, processes)
             _check_folder(RunFolder(folder), config)
         checked.append(CheckedCell(cell.name, cell.labels, values, config))
-    _refuse_twins([cell for cell in checked if cell.config.unused])
+    _refuse_twins(checked)
     return checked
 
 
@@ -81,15 +81,14 @@ def _is_for_proofs(cell: Cell) -> bool:
 
 
 def _refuse_twins(checked: Sequence[CheckedCell]) -> None:
-    """Cells that differ only in keys that they have no use for."""
-    names: dict[str, str] = {}
+    """Cells that differ only in keys that do nothing in them. The report could not tell one from the other."""
+    firsts: dict[str, CheckedCell] = {}
     for cell in checked:
-        twin = names.setdefault(settings_key("cell", cell.config.settings), cell.name)
-        if twin != cell.name:
-            raise UserError(
-                f"the cells {twin} and {cell.name} are the same run, which has no use for "
-                f"{', '.join(cell.config.unused)}; exclude one"
-            )
+        twin = firsts.setdefault(settings_key("cell", cell.config.settings), cell)
+        if twin is not cell and not (twin.run.exists() and cell.run.exists()):
+            keys = dict.fromkeys(each.key for each in differences(twin.values, cell.values) if each.key != "output_dir")
+            though = f", though they differ in {', '.join(keys)}" if keys else ""
+            raise UserError(f"the cells {twin.name} and {cell.name} are the same run{though}; exclude one")
 
 
 def evaluated_steps(cell: CheckedCell, evaluation: EvalConfig) -> list[int]:
@@ -104,7 +103,8 @@ def evaluated_steps(cell: CheckedCell, evaluation: EvalConfig) -> list[int]:
     kept = sorted({*kept, *cell.run.saved_weights()} - {last})
     if isinstance(wanted, bool):
         return kept
-    for step in set(wanted) - {*kept, last}:
+    if absent := set(wanted) - {*kept, last}:
+        step = min(absent)
         remedy = f"set save_steps to {math.gcd(*wanted)}" if step < last else f"it ends at step {last}"
         remedy = "set keep_weights to true" if step in saved else remedy
         raise UserError(f"eval: checkpoints: cell {cell.name} would have none at step {step}; {remedy}")

@@ -27,13 +27,12 @@ from tracegym.sweep.checks import CheckedCell, evaluated_steps, items_hash
 from tracegym.sweep.labels import settings_key
 from tracegym.sweep.plan import Plan
 from tracegym.sweep.state import Unit
+from tracegym.train.config import Config
 from tracegym.train.monitoring.messages import log, start_logging
-from tracegym.train.preflight.checks import refusing
-from tracegym.train.preflight.doubts import doubts
-from tracegym.train.preflight.lengths import Lengths, check_a_proof_fits, check_lengths
+from tracegym.train.preflight.checks import check_config, refusing
+from tracegym.train.preflight.lengths import Lengths, check_lengths
 from tracegym.train.preflight.memory import Memory
 from tracegym.train.preflight.sharding import sharding_of
-from tracegym.train.preflight.thinking import check_thinking
 
 T = TypeVar("T")
 
@@ -132,17 +131,22 @@ def forecast(plan: Plan, training: Machine, evaluation: Machine) -> Forecast:
     accelerate = read_config(find_config(plan.sweep.accelerate)) if plan.sweep.accelerate else {}
     renderers: dict[str, Renderer] = {}
     lengths: dict[str, Lengths] = {}
+    first_doubted: dict[str, str] = {}
+
+    def measure(config: Config, renderer: Renderer) -> Lengths:
+        return _once(lengths, config, _OF_THE_LENGTHS, partial(check_lengths, config, renderer))
+
     for cell in plan.cells:
         config = cell.config
         with located(f"cell {cell.name}"):
             config.check_base()
-            renderer = _once(renderers, cell, _OF_THE_RENDERER, config.renderer)
-            check_thinking(config, renderer)
-            measured = _once(lengths, cell, _OF_THE_LENGTHS, partial(check_lengths, config, renderer))
-            if not cell.run.exists():
-                check_a_proof_fits(config, measured)
-            found.memories[cell.name] = Memory(config, measured, training.device, sharding_of(config, accelerate))
-    for doubt, name in {doubt: cell.name for cell in reversed(plan.cells) for doubt in doubts(cell.config)}.items():
+            renderer = _once(renderers, config, _OF_THE_RENDERER, config.renderer)
+            checked = check_config(config, renderer, strict=not cell.run.exists(), measure=measure)
+            sharding = sharding_of(config, accelerate)
+        found.memories[cell.name] = Memory(config, checked.lengths, training.device, sharding)
+        for doubt in checked.doubts:
+            first_doubted.setdefault(doubt, cell.name)
+    for doubt, name in first_doubted.items():
         warn(f"cell {name}: {doubt}")
     for model in (unit.model for unit in plan.state.units if unit.stage == "base"):
         log.info("Loading the benchmarks for %s.", model)
@@ -155,9 +159,9 @@ def forecast(plan: Plan, training: Machine, evaluation: Machine) -> Forecast:
     return found
 
 
-def _once(known: dict[str, T], cell: CheckedCell, names: Sequence[str], make: Callable[[], T]) -> T:
+def _once(known: dict[str, T], config: Config, names: Sequence[str], make: Callable[[], T]) -> T:
     """Cells that agree on these settings share what is made."""
-    key = settings_key("shared", [cell.config.settings.get(name) for name in names])
+    key = settings_key("shared", [config.settings.get(name) for name in names])
     if key not in known:
         known[key] = make()
     return known[key]

@@ -21,6 +21,7 @@ _SLOW_IMPORTS = ("tracegym.train.preload", "tracegym.eval.evaluate", "tracegym.e
 def run_here(plan: Plan, units: Set[Unit], machines: Machines, main: Main) -> bool:
     """Do those units that are missing, and say whether all went well. `main` takes a `tracegym` command's words."""
     plan.write()
+    plan.reopen_failed_runs()
     state = plan.state
     missing = [unit for unit in state.missing() if unit in units]
     missing.sort(key=lambda unit: STAGES.index(unit.stage))

@@ -20,6 +20,7 @@ from tracegym.sweep.state import START, Stage, State, Unit
 from tracegym.sweep.warm_starts import by_warm_start
 from tracegym.sweep.wordings import evaluated_as_trained, trained_in
 from tracegym.train.config import Config
+from tracegym.train.monitoring.failure import give_more_time, may_go_on
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,20 @@ class Plan:
 
     def write(self) -> None:
         self.state.save()
-        for cell in self.cells:
-            cell.run.give_more_time(cell.config.own.failure_patience)
         for path, values in self.files.items():
             _write_config(path, values)
+
+    def missing(self) -> list[Unit]:
+        """What the folder lacks, and the work of each failed run that this plan gives more time."""
+        going_on = {cell.name for cell in self.cells if may_go_on(cell.run, cell.config.own.failure_patience)}
+        undone = set(self.state.missing())
+        undone |= {unit for unit in self.state.units if unit.stage in ("train", "eval") and unit.name in going_on}
+        return [unit for unit in self.state.units if unit in undone]
+
+    def reopen_failed_runs(self) -> None:
+        """So that those which go on do not count as done while they wait. A dry run leaves them as they are."""
+        for cell in self.cells:
+            give_more_time(cell.run, cell.config.own.failure_patience)
 
     def report_gpus(self) -> int:
         """The report needs none, unless it runs a model to annotate the items."""

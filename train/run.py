@@ -24,7 +24,6 @@ from tracegym.train.checkpoints.processes import claim, on_first_process
 from tracegym.train.checkpoints.resuming import train_to_adapter
 from tracegym.train.checkpoints.stopping import StopRequests
 from tracegym.train.config import Config, OwnOptions
-from tracegym.train.monitoring.failure import give_more_time
 from tracegym.train.monitoring.health import Health
 from tracegym.train.monitoring.heldout import HeldOut
 from tracegym.train.monitoring.messages import log
@@ -107,7 +106,7 @@ def _leaving_the_group() -> Iterator[None]:
 
 def _train(config: Config, args: TrainingArguments, renderer: Renderer, requests: StopRequests) -> None:
     folder = config.folder
-    on_first_process(lambda: give_more_time(folder, config.own.failure_patience))
+    on_first_process(lambda: folder.give_more_time(config.own.failure_patience))
     if on_first_process(folder.is_finished):
         if not folder.failure():
             log.info("%s has finished already. Raise max_steps to train it further.", folder.path)

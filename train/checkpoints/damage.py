@@ -1,6 +1,5 @@
 """Find a checkpoint that has lost a file, or a part of one. Resumed, it would end in other weights, or in a crash."""
 
-import hashlib
 import zipfile
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from safetensors import SafetensorError, safe_open
 
 from tracegym.core.errors import UserError
 from tracegym.core.files import read_json, write_json
+from tracegym.core.hashing import file_sha256
 from tracegym.core.runs import RunFolder
 from tracegym.models.weights import ADAPTER_CONFIG, ADAPTER_WEIGHTS, PROBE_FILE
 from tracegym.train.checkpoints.collector_state import OLD_CURRICULUM_FILE, STATE_FILE
@@ -18,7 +18,9 @@ _CHECKSUMS_FILE = "checksums.json"
 
 def write_checksums(checkpoint: Path) -> None:
     files = sorted(path for path in checkpoint.rglob("*") if path.is_file())
-    write_json(checkpoint / _CHECKSUMS_FILE, {path.relative_to(checkpoint).as_posix(): _sha256(path) for path in files})
+    write_json(
+        checkpoint / _CHECKSUMS_FILE, {path.relative_to(checkpoint).as_posix(): file_sha256(path) for path in files}
+    )
 
 
 def set_aside_damaged_checkpoints(run: RunFolder) -> None:
@@ -41,7 +43,7 @@ def _damage(checkpoint: Path, run: RunFolder) -> str | None:
     for name, sha256 in checksums.items():
         if not (checkpoint / name).is_file():
             return f"it has no {name}"
-        if _sha256(checkpoint / name) != sha256:
+        if file_sha256(checkpoint / name) != sha256:
             return f"{name} is not as it was saved"
     return None
 
@@ -79,8 +81,3 @@ def _can_be_read(path: Path) -> bool:
     except (UserError, SafetensorError, zipfile.BadZipFile):
         return False
     return True
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

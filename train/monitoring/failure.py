@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import TypedDict
 
-from tracegym.core.runs import Failure, RunFolder
+from tracegym.core.runs import Failure
 from tracegym.rewards.scores import CONTROLS, SCORES
 from tracegym.train.rollouts.group import Group
 
@@ -63,17 +63,6 @@ class FailureWatch:
             if patience and since is not None and step - since >= patience:
                 return Failure(step=step, reason=f"for {step - since} steps {trouble}", patience=patience)
         return None
-
-
-def may_go_on(run: RunFolder, patience: int) -> bool:
-    """Whether a run has failed, and is now given more patience, or 0."""
-    failure = run.info().get("failure") if run.exists() else None
-    return failure is not None and (patience == 0 or patience > failure["patience"])
-
-
-def give_more_time(run: RunFolder, patience: int) -> None:
-    if may_go_on(run, patience):
-        run.note(failure=None)
 
 
 def _success(group: Group) -> float:

@@ -1,6 +1,5 @@
 """A benchmark's questions as a task to train on. They are asked and graded by the very code that evaluates them."""
 
-import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Any
 
 from tracegym.core.errors import UserError, located
 from tracegym.core.files import reading
-from tracegym.core.hashing import digest
+from tracegym.core.hashing import digest, file_sha256
 from tracegym.core.made_of import MadeOf, one_hash
 from tracegym.core.options import convert
 from tracegym.eval.benchmarks.benchmark import Benchmark, Item
@@ -102,8 +101,8 @@ class DatasetLevel:
         path = Path(str(self.benchmark.entry().get("path", ""))).expanduser()
         if is_on_the_hub(str(path)):
             return None
-        with reading(path), path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        with reading(path):
+            return file_sha256(path)
 
     def examples(self, seed: int = 0, split: str = "train") -> Callable[[int], Example]:
         name = self.benchmark.title()

@@ -255,10 +255,13 @@ class RunFolder:
         failure = self.info().get("failure") if self.exists() else None
         return f"stopped at step {failure['step']}, because {failure['reason']}" if failure else None
 
-    def give_more_time(self, patience: int) -> None:
-        """A run that has failed goes on if it is given more patience, or 0."""
+    def may_go_on(self, patience: int) -> bool:
+        """Whether the run has failed, and is now given more patience, or 0."""
         failure = self.info().get("failure") if self.exists() else None
-        if failure and (patience == 0 or patience > failure["patience"]):
+        return failure is not None and (patience == 0 or patience > failure["patience"])
+
+    def give_more_time(self, patience: int) -> None:
+        if self.may_go_on(patience):
             self.note(failure=None)
 
     def link_to(self, folder: Path, sha256: str) -> Link:

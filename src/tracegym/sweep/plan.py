@@ -20,7 +20,6 @@ from tracegym.sweep.state import START, Stage, State, Unit
 from tracegym.sweep.warm_starts import by_warm_start
 from tracegym.sweep.wordings import evaluated_as_trained, trained_in
 from tracegym.train.config import Config
-from tracegym.train.monitoring.failure import give_more_time, may_go_on
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Plan:
 
     def missing(self) -> list[Unit]:
         """What the folder lacks, and the work of each failed run that this plan gives more time."""
-        going_on = {cell.name for cell in self.cells if may_go_on(cell.run, cell.config.own.failure_patience)}
+        going_on = {cell.name for cell in self.cells if cell.run.may_go_on(cell.config.own.failure_patience)}
         undone = set(self.state.missing())
         undone |= {unit for unit in self.state.units if unit.stage in ("train", "eval") and unit.name in going_on}
         return [unit for unit in self.state.units if unit in undone]
@@ -49,7 +48,7 @@ class Plan:
     def reopen_failed_runs(self) -> None:
         """So that those which go on do not count as done while they wait. A dry run leaves them as they are."""
         for cell in self.cells:
-            give_more_time(cell.run, cell.config.own.failure_patience)
+            cell.run.give_more_time(cell.config.own.failure_patience)
 
     def report_gpus(self) -> int:
         """The report needs none, unless it runs a model to annotate the items."""

@@ -10,7 +10,8 @@ from random import Random
 from measure import main, seconds
 
 from tracegym.core.files import write_records
-from tracegym.eval.reports.transfer import write_transfer, write_transfer_page
+from tracegym.eval.reports.page.write import MatrixPage
+from tracegym.eval.reports.transfer import write_transfer
 from tracegym.eval.statistics.transfer import transfer
 from tracegym.view.page import write_view
 
@@ -21,12 +22,14 @@ def view():
         folder = Path(name)
         base, *runs = _large_study(folder)
         start = time.process_time()
-        write_transfer(folder / "out", matrix := transfer([base], runs))
+        write_transfer(folder / "out", transfer([base], runs))
         without_page = time.process_time() - start
-        write_transfer_page(folder / "out", matrix)
-        with_page = time.process_time() - start
+        observer = MatrixPage("score")
+        write_transfer(folder / "out", matrix := transfer([base], runs, observer=observer))
+        observer.write(folder / "out" / "transfer.html", matrix)
+        with_page = time.process_time() - start - without_page
         write_view(folder, page := folder / "view.html")
-        viewed = time.process_time() - start - with_page
+        viewed = time.process_time() - start - without_page - with_page
         print(f"  CPU seconds: transfer {with_page:.0f}, or {without_page:.0f} without its page; view {viewed:.0f}")
         print(f"  view takes {viewed / with_page:.1f} and {viewed / without_page:.1f} times as long as those")
         print(f"  the page has {page.stat().st_size / 1e6:.1f} MB")

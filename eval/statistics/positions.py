@@ -12,7 +12,7 @@ from tracegym.eval.results.store import read_columns, read_provenance
 from tracegym.eval.statistics.draws import clusters_of
 from tracegym.eval.statistics.intervals import proportion
 
-_MOST_POSITIONS = 200  # Only a reply that loops has more steps.
+_MOST_POSITIONS = 1000
 
 
 class PositionRow(TypedDict):

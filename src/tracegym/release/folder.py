@@ -1,6 +1,5 @@
 """Release a run. The folder is written under a hidden name, and gets its own only once it has passed the check."""
 
-import hashlib
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from pathlib import Path
 from tracegym.core import strict_yaml
 from tracegym.core.errors import UserError, say, warn
 from tracegym.core.files import publish, read_json, write_json, write_text
+from tracegym.core.hashing import file_sha256
 from tracegym.core.runs import RunFolder
 from tracegym.release.card import CARD_FILE, model_card
 from tracegym.release.recipes import configs
@@ -75,13 +75,8 @@ def _write_files(source: Source, folder: Path) -> None:
 
 def _checksums(folder: Path) -> str:
     """Of all the other files in a release, as `sha256sum` writes them."""
-    lines = []
-    for file in sorted(folder.rglob("*")):
-        if file.is_file() and file != folder / _CHECKSUMS_FILE:
-            with file.open("rb") as content:
-                sha256 = hashlib.file_digest(content, "sha256").hexdigest()
-            lines.append(f"{sha256}  {file.relative_to(folder).as_posix()}\n")
-    return "".join(lines)
+    files = [file for file in sorted(folder.rglob("*")) if file.is_file() and file != folder / _CHECKSUMS_FILE]
+    return "".join(f"{file_sha256(file)}  {file.relative_to(folder).as_posix()}\n" for file in files)
 
 
 def _report(source: Source) -> None:

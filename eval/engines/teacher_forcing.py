@@ -13,6 +13,7 @@ from transformers import PreTrainedModel
 from tracegym.eval.engines.local import TokenScore
 from tracegym.models.attention import Layer
 from tracegym.models.cached_decoder import Prefix
+from tracegym.models.decoder import PrefixCache
 from tracegym.models.renderer import Rendered
 from tracegym.models.sampling import NotFinite
 from tracegym.models.tree import TokenTree, padded
@@ -25,28 +26,15 @@ Scorer = Callable[[Sequence[Rendered]], list[list[TokenScore]]]
 
 def tree_scorer(model: PreTrainedModel, start: Sequence[int]) -> Scorer:
     """`start` is run once, now. In a batch, each distinct prefix after it is run once too."""
-    past: dict[int, tuple[Tensor, Tensor]] = {}
-    if start:
-        tree = TokenTree([start], [()], model.device)
-
-        def attend(layer: Layer, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-            past[layer.number] = key[:, :, : len(start)].to(value.dtype), value[:, :, : len(start)]
-            return tree.attend(layer, query, key, value)
-
-        model(**tree.inputs(attend), logits_to_keep=1)
-    return partial(_score_tree, model, len(start), past)
+    return partial(_score_tree, model, PrefixCache.compute(model, start, even_on_a_gpu=True))
 
 
-def _score_tree(
-    model: PreTrainedModel, known: int, past: dict[int, tuple[Tensor, Tensor]], spans: Sequence[Rendered]
-) -> list[list[TokenScore]]:
+def _score_tree(model: PreTrainedModel, prefix: PrefixCache, spans: Sequence[Rendered]) -> list[list[TokenScore]]:
+    known = prefix.length
     tree = TokenTree([span.prompt for span in spans], [span.reply for span in spans], model.device, known=known)
 
     def attend(layer: Layer, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        if known:
-            keys, values = past[layer.number]
-            key, value = torch.cat([keys, key.to(keys.dtype)], dim=2), torch.cat([values, value], dim=2)
-        return tree.attend(layer, query, key, value)
+        return tree.attend(layer, query, *prefix.prepend(layer, key, value))
 
     places = [(0, node - known) for nodes in tree.predictors for node in nodes]
     return _scores(model, tree.inputs(attend), places, spans, rows=1)

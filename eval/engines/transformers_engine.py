@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from random import Random
@@ -60,7 +60,7 @@ class TransformersEngine(LocalEngine):
         rows = [_Row(position, requests[position], prompt) for position, prompt in prompts.items()]
         with self._using(trained) as model, cpu_layers.decoding(model):
             for family in _families(rows):
-                new_decoder = self._decoder_after(model, _common_start(family))
+                new_decoder = self._decoder_after(model, _common_start(row.prompt for row in family))
                 for batch in _batches(family, self.options.batch_size):
                     yield from self._decode(new_decoder([row.prompt for row in batch]), batch)
 
@@ -83,7 +83,7 @@ class TransformersEngine(LocalEngine):
     ) -> Iterator[tuple[int, list[TokenScore]]]:
         with self._using(trained) as model, cpu_layers.decoding(model):
             for family in _families_to_score(spans):
-                start = os.path.commonprefix([span.prompt[:-1] for span in family.values()])
+                start = _common_start(span.prompt for span in family.values())
                 scorer = self._scorer_after(model, start)
                 for batch in _batches_to_score(family, len(start), self.options.batch_size):
                     yield from zip(batch, scorer([family[position] for position in batch]), strict=True)
@@ -210,9 +210,9 @@ def _families(rows: Sequence[_Row]) -> Iterator[list[_Row]]:
     yield from pooled.values()
 
 
-def _common_start(rows: Sequence[_Row]) -> Sequence[int]:
+def _common_start(prompts: Iterable[list[int]]) -> Sequence[int]:
     """A prompt's last token is never part of it, since running that token gives the first of the reply."""
-    return os.path.commonprefix([row.prompt[:-1] for row in rows])
+    return os.path.commonprefix([prompt[:-1] for prompt in prompts])
 
 
 def _batches(rows: Sequence[_Row], batch_size: int) -> Iterator[list[_Row]]:

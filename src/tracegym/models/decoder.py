@@ -38,9 +38,9 @@ class PrefixCache:
     layers: dict[int, _Past] = field(default_factory=dict)
 
     @classmethod
-    def compute(cls, model: PreTrainedModel, tokens: Sequence[int]) -> Self:
-        """A GPU gets none: one fused kernel for each row beats several small ones."""
-        if not tokens or model.device.type != "cpu":
+    def compute(cls, model: PreTrainedModel, tokens: Sequence[int], *, even_on_a_gpu: bool = False) -> Self:
+        """A `Decoder` on a GPU gets none: one fused kernel for each row beats several small ones."""
+        if not tokens or not (even_on_a_gpu or model.device.type == "cpu"):
             return cls()
         tree = TokenTree([tokens], [()], model.device)
         layers = {}
@@ -51,6 +51,14 @@ class PrefixCache:
 
         model(**tree.inputs(attend), logits_to_keep=1)
         return cls(len(tokens), layers)
+
+    def prepend(self, layer: Layer, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        """The prefix's keys and values, then those of a tree's new tokens, all in the dtype of `value`."""
+        key = key.to(value.dtype)
+        if not self.length:
+            return key, value
+        past = self.layers[layer.number]
+        return torch.cat([past.keys.to(key.dtype), key], dim=2), torch.cat([past.values.to(value.dtype), value], dim=2)
 
 
 class Decoder:
@@ -80,10 +88,7 @@ class Decoder:
         nodes, _ = padded([path[prefix.length :] for path in paths], model.device)
 
         def attend(layer: Layer, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-            key = key.to(value.dtype)
-            if prefix.length:
-                key = torch.cat([prefix.layers[layer.number].keys.to(key.dtype), key], dim=2)
-                value = torch.cat([prefix.layers[layer.number].values.to(value.dtype), value], dim=2)
+            key, value = prefix.prepend(layer, key, value)
             self._layers[layer.number] = _Past.kept(gather(key, nodes), gather(value, nodes))
             return tree.attend(layer, query, key, value)
 

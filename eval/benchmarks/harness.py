@@ -189,7 +189,9 @@ class LmEval(Benchmark):
                     seed = seed_of(config.seed, item.id, text, sample, repeat)
                     requests.append(self._with_decoding(prompt, further[0], config, seed, family))
                 elif instance.request_type == _DOCUMENT:
-                    requests.append(Continuation(None, text, family, context=config.context_limit))
+                    requests.append(
+                        Continuation(None, text, family, context=config.context_limit, with_added_tokens=True)
+                    )
                 else:
                     requests.append(Continuation(prompt, further[0], family))
         return requests

@@ -70,6 +70,8 @@ class Continuation:
     """Whether the token that ends a reply is scored too."""
     context: int | None = None
     """For a document: the evaluation's own limit on the context, on which a long one's likelihood depends."""
+    with_added_tokens: bool = False
+    """For a document: whether what the tokenizer adds to a text, such as a start token, is scored as a part of it."""
 
 
 @dataclass(frozen=True)

@@ -27,9 +27,7 @@ class EvalRenderer(Renderer):
         Only a document has several such spans, when it is longer than `window`.
         """
         new = [each for each in dict.fromkeys(continuations) if each not in self._known_spans]
-        documents = [each for each in new if each.prompt is None]
-        for each, tokens in zip(documents, self._tokens_of([(None, each.text) for each in documents]), strict=True):
-            self._known_spans[each] = _in_windows([self._start_token, *tokens], window or len(tokens))
+        self._known_spans.update({each: self._document(each, window) for each in new if each.prompt is None})
         replies = [each for each in new if each.prompt is not None]
         self._known_spans.update({each: [span] for each, span in zip(replies, self._joined(replies), strict=True)})
         return [self._known_spans[each] for each in continuations]
@@ -58,6 +56,11 @@ class EvalRenderer(Renderer):
         token: int = self.tokenizer.bos_token_id
         return self.tokenizer.eos_token_id if token is None else token
 
+    def _document(self, document: Continuation, window: int | None) -> list[Rendered]:
+        text = document.text
+        [tokens] = self._tokens_of([(PlainText(text), text)]) if document.with_added_tokens else self._encode([text])
+        return _in_windows([self._start_token, *tokens], window or len(tokens))
+
     def _as_text(self, prompt: Prompt) -> str:
         if isinstance(prompt, PlainText):
             return prompt.text
@@ -79,7 +82,7 @@ class EvalRenderer(Renderer):
                 "give a chat_template, or set apply_chat_template to false"
             ) from None
 
-    def _tokens_of(self, texts: Sequence[tuple[Prompt | None, str]]) -> list[list[int]]:
+    def _tokens_of(self, texts: Sequence[tuple[Prompt, str]]) -> list[list[int]]:
         """Each text comes with its prompt. The harness lets the tokenizer add its first token, unless that is there."""
         start = self._decode([self._start_token])
         keys = [(text, not isinstance(prompt, str) and not text.startswith(start)) for prompt, text in texts]

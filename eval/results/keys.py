@@ -48,7 +48,8 @@ def _key(responder: str, request: Request | Continuation) -> str:
 
 def _asked(request: Request | Continuation) -> list[object]:
     if isinstance(request, Continuation):
-        return [request.text, request.ends_turn, request.context]
+        scored: list[object] = [request.text, request.ends_turn, request.context]
+        return [*scored, "with added tokens"] if request.with_added_tokens else scored
     parts: list[object] = [request.max_tokens]
     if request.temperature != 0:
         parts += [request.temperature, request.top_p, request.seed]

@@ -7,6 +7,7 @@ from random import Random
 import peft
 import pytest
 import transformers
+from tokenizers.processors import TemplateProcessing
 
 from support.commands import read_lines, reference_data, write_lines
 from support.endpoint import completion, serving
@@ -136,6 +137,19 @@ def test_gold_answers_references_and_plain_text(cli, evaluate, stepping_model, t
     cli("regrade", tmp_path / "out" / "base.jsonl").ok()
     after = read_lines(tmp_path / "out" / "base.jsonl")
     assert [row["score"] for row in after] == [row["score"] for row in [gold, proof, *passages]]
+
+
+def test_plain_text_follows_one_start_token_which_is_not_scored(evaluate, tmp_path):
+    model = save_tiny_model(tmp_path / "model")
+    tokenizer = tiny_tokenizer()
+    tokenizer.bos_token = "Z"
+    start = tokenizer.bos_token_id
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing("Z $A", special_tokens=[("Z", start)])
+    tokenizer.save_pretrained(model)
+    (tmp_path / "held-out.txt").write_text("A before B")
+    [row] = evaluate({"benchmark": "text", "path": str(tmp_path / "held-out.txt")}, model=model)
+    log_prob, _ = direct(tiny_network(), [start], [WORDS.index(word) for word in ("A", "before", "B")])
+    assert row["score"] == pytest.approx(-log_prob / 10 / math.log(2), 1e-4)
 
 
 def test_a_model_that_thinks_is_scored_after_an_empty_thought(evaluate, thinking_model):

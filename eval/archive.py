@@ -1,6 +1,5 @@
 """Copy results with only the fields that are safe to publish. The copies still give every table and figure."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -85,7 +84,7 @@ def _of_its_problem(row: Mapping[str, Any]) -> Record:
         is_a_family = ":" in task and "proved" in row and isinstance(data, dict)
         return {"problem": data} if is_a_family and redacted(data) == data else {}
     try:
-        problem = cached_problem(task, data if isinstance(data, str) else json.dumps(data))
+        problem = cached_problem(task, row.get("problem") or {})
     except UserError:  # Results from elsewhere may use these names for something else.
         return {}
     kept: Record = {"problem": problem.data()}

@@ -8,14 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from tracegym.core.configs import read_config
 from tracegym.core.errors import UserError, brief, unknown, warn
 from tracegym.core.runs import Link, RunFolder, Settings, find_weights
+from tracegym.core.wordings import wording_of
 from tracegym.eval.config import EvalConfig, usual_max_tokens
 from tracegym.eval.results.conditions import condition_of
 from tracegym.eval.results.paths import file_name
 from tracegym.eval.results.records import Origin
 from tracegym.eval.results.training_tasks import name_tasks
-from tracegym.eval.wordings import trained_wording
 from tracegym.models.templates import template_in
 from tracegym.models.weights import Base, TrainedWeights, Weights, find_by_hash, quantization_in
 
@@ -167,7 +168,7 @@ def as_trained(config: EvalConfig, trained: Sequence[Target]) -> EvalConfig:
             values = [(each.name, each.prompt_config[option]) for each in trained if each.prompt_config]
             changes[option] = _agreed(option, values)
     if config.wording is None:
-        wordings = [(each.name, trained_wording(each.weights.trained, each.run)) for each in trained]
+        wordings = [(each.name, _trained_wording(each)) for each in trained]
         changes["wording"] = _agreed("wording", [(name, wording) for name, wording in wordings if wording])
     if config.max_tokens is None:
         runs = [each.run.info()["settings"] for each in trained if each.run]
@@ -183,6 +184,16 @@ def as_trained(config: EvalConfig, trained: Sequence[Target]) -> EvalConfig:
         revisions = [(each.name, each.weights.base.revision) for each in trained if each.weights.base.revision]
         changes["revision"] = _agreed("revision", revisions)
     return dataclasses.replace(config, model=model or config.model, **changes)
+
+
+def _trained_wording(target: Target) -> int | None:
+    """None if its prompts are the same in every wording, or if it comes from elsewhere. A release has its config."""
+    if target.run:
+        return wording_of(target.run.info()["settings"])
+    trained = target.weights.trained
+    if trained and all((trained.path / name).is_file() for name in ("release.json", "training.yaml")):
+        return wording_of(read_config(trained.path / "training.yaml"))
+    return None
 
 
 def _with_its_template(target: Target, config: EvalConfig) -> Target:

@@ -1,6 +1,5 @@
 """A `Benchmark` gives `Item`s, says what to ask a model about each, and grades the answers."""
 
-import json
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -297,8 +296,8 @@ class Benchmark(ABC):
                 self.grade_text(item, "")
 
 
-def seed_of(*parts: object) -> int:
-    return digest(*parts) >> (_DIGEST_BITS - _SEED_BITS)
+def seed_of(*parts: object, bits: int = _SEED_BITS) -> int:
+    return digest(*parts) >> (_DIGEST_BITS - bits)
 
 
 def reply_fields(reply: Completion) -> Marks:
@@ -309,7 +308,7 @@ def _key_of_a_problem_in(row: Mapping[str, Any]) -> list[str]:
     """For a table that `generate` wrote."""
     if row.get("task") in tuple(BUILT_IN) and isinstance(data := row.get("problem"), str | dict):
         with suppress(UserError):
-            return [problem_key(cached_problem(row["task"], data if isinstance(data, str) else json.dumps(data)))]
+            return [problem_key(cached_problem(row["task"], data))]
     return []
 
 

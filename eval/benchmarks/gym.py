@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from tracegym.core.errors import UserError, require, unknown
 from tracegym.core.files import Record
-from tracegym.core.hashing import digest
 from tracegym.core.options import knob
-from tracegym.eval.benchmarks.benchmark import DEFAULT_COUNT, Benchmark, Item
+from tracegym.eval.benchmarks.benchmark import DEFAULT_COUNT, Benchmark, Item, seed_of
 from tracegym.eval.engines.engine import Completion
 from tracegym.eval.graders.grade import UNREAD, Grade, Reading
 from tracegym.eval.graders.reader import read_answer
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 _PREAMBLE = "Put the final answer, and nothing else, between <answer> and </answer>.\n\n"
 _NOISE = "zzz"
 _NOT_A_NUMBER = "nan"  # Some scorers find it close to every number.
-_DIGEST_BITS = 128
 _SEED_BITS = 30
 
 
@@ -36,7 +34,7 @@ class _GymItem(Item):
 
 def _hashed(*seed: object) -> int:
     """Its seed 2 is its seed 1 shifted by one item, so ours are hashed first."""
-    return digest(*seed) >> (_DIGEST_BITS - _SEED_BITS)
+    return seed_of(*seed, bits=_SEED_BITS)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -150,16 +150,12 @@ class LmEval(Benchmark):
         made_up = [[_made_up_response(instance, place)] * instance.repeats for place, instance in enumerate(first)]
         [(_, example)] = scored(task, filter, [first], made_up)
         loaded = _Loaded(name, task, filter, Metric.choose(self.metric, example, task.higher_is_better()), is_chat)
-        if (
-            self.scoring == "likelihood"
-            and task.OUTPUT_TYPE == "multiple_choice"
-            and loaded.metric.measure.unit != SHARE
-        ):
+        is_a_choice = task.OUTPUT_TYPE == "multiple_choice"
+        if self.scoring == "likelihood" and is_a_choice and loaded.metric.measure.unit != SHARE:
             raise UserError(f"scoring: its metric, {loaded.metric.name}, does not tell which option is right")
         code = harness_tasks.code_hash(task, self.include_path)
         group = "" if name == self.task else name
         for number, instances in documents.items():
-            is_a_choice = task.OUTPUT_TYPE == "multiple_choice"
             target = task.doc_to_target(instances[0].doc)
             yield _Document(
                 id=str(number) if self.by_group or not group else f"{name}-{number}",

@@ -91,9 +91,11 @@ class LocalEngine(Engine):
         """The most tokens of prompt and reply together, if the model or the options set a limit."""
         from tracegym.models.loading import context_length
 
-        own = self.options.context_limit if self.label == "vllm" else self.options.max_model_len
-        limits = [context_length(self.architecture), own]
+        limits = [context_length(self.architecture), self.context_option()]
         return min((limit for limit in limits if isinstance(limit, int) and limit > 0), default=None)
+
+    def context_option(self) -> int | None:
+        return self.options.max_model_len
 
     def fits(self, tokens: int) -> bool:
         return self.context is None or tokens <= self.context

@@ -69,13 +69,9 @@ class EvalRenderer(Renderer):
     def _conversation(self, chat: Chat) -> str:
         from jinja2 import TemplateError
 
-        messages: list[dict[str, object]] = [dict(each) for each in chat.messages(self._system_prompt)]
-        if self._takes_parts:
-            messages = [{**each, "content": [{"type": "text", "text": each["content"]}]} for each in messages]
-        is_new = begins_a_turn(chat)
-        options = {"add_generation_prompt": is_new, "continue_final_message": not is_new, **self._template_options}
+        messages, is_new = chat.messages(self._system_prompt), begins_a_turn(chat)
         try:
-            return str(self.tokenizer.apply_chat_template(messages, tokenize=False, **options))
+            return self._chat_text(messages, add_generation_prompt=is_new, continue_final_message=not is_new)
         except (TemplateError, ValueError) as error:
             raise UserError(
                 f"the chat template fails on a task's conversation ({str(error)[:200]}); "

@@ -45,6 +45,10 @@ class VllmEngine(LocalEngine):
             raise UserError("dtype: vLLM cannot apply an adapter in float32 on a GPU; set engine to transformers")
         return self.options.dtype
 
+    def context_option(self) -> int | None:
+        """`vllm_options` can set it too."""
+        return self.options.context_limit
+
     def metadata(self) -> EngineMetadata:
         given = self.options.vllm_options or {}
         metadata = super().metadata()

@@ -271,10 +271,11 @@ class Renderer:
     def _up_to_reply(self, prompt: str) -> str:
         return self._chat_text(conversation(prompt, system_prompt=self._system_prompt), add_generation_prompt=True)
 
-    def _chat_text(self, messages: Sequence[Mapping[str, object]], *, add_generation_prompt: bool) -> str:
+    def _chat_text(self, messages: Sequence[Mapping[str, object]], **ending: bool) -> str:
+        """`ending` has `add_generation_prompt`, and perhaps `continue_final_message`."""
         if self._takes_parts:
             messages = [{**each, "content": [{"type": "text", "text": each["content"]}]} for each in messages]
-        return self._applied(messages, add_generation_prompt=add_generation_prompt)
+        return self._applied(messages, **ending)
 
     @cached_property
     def _takes_parts(self) -> bool:
@@ -282,10 +283,8 @@ class Renderer:
         messages = conversation(_STAND_IN_PROMPT, system_prompt=self._system_prompt)
         return _STAND_IN_PROMPT not in self._applied(messages, add_generation_prompt=True)
 
-    def _applied(self, messages: Sequence[Mapping[str, object]], *, add_generation_prompt: bool) -> str:
-        text: str = self.tokenizer.apply_chat_template(
-            messages, tokenize=False, add_generation_prompt=add_generation_prompt, **self._template_options
-        )
+    def _applied(self, messages: Sequence[Mapping[str, object]], **ending: bool) -> str:
+        text: str = self.tokenizer.apply_chat_template(messages, tokenize=False, **ending, **self._template_options)
         return text
 
     def _encode(self, texts: list[str]) -> list[list[int]]:

@@ -287,14 +287,6 @@ def quantization_in(settings: Settings) -> Quantization | None:
     return kind
 
 
-class Identity(TypedDict):
-    """The fields by which a stored result says whose weights gave it."""
-
-    model: str
-    revision: str | None
-    adapter_sha256: str | None
-
-
 @dataclass(frozen=True)
 class Weights:
     """A base model, as it is or as trained."""
@@ -324,13 +316,6 @@ class Weights:
         )
         folder = run.adapter if checkpoint is None else run.checkpoint(checkpoint)
         return cls(base, TrainedWeights.at(folder, name))
-
-    def identity(self) -> Identity:
-        return Identity(
-            model=self.base.name,
-            revision=self.base.version,
-            adapter_sha256=self.trained.sha256 if self.trained else None,
-        )
 
 
 def _json_sha256(value: object) -> str:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from tracegym.core.errors import require
-from tracegym.eval.graders.markup import HALF_OF_DAY, plain
+from tracegym.eval.graders.markup import HALF_OF_DAY, ORDINAL, plain
 
 _FEWEST_ROUNDED_PLACES = 6
 _FEWEST_ROUNDED_DIGITS = 4
@@ -17,6 +17,15 @@ _MOST_ROUNDED_DIGITS = 12  # Any more may be the noise of a float.
 _DIGITS_OF_EXACT_VALUES = 10_000
 _NOON = 12
 
+_TEXT = r"\\(?:text\w*+|mbox|mathrm)\s?"
+_ORDINAL_IN_TEXT = rf"{_TEXT}\{{ ?{ORDINAL}\}}"
+_RAISED_ORDINAL = rf"\^(?:{_ORDINAL_IN_TEXT}|\{{(?:{_ORDINAL_IN_TEXT}|{ORDINAL})\}})"
+_VALUE_IN_TEXT = (
+    rf"(?:^|(?<=[=,(\[]))\s*+{_TEXT}\{{\s*+(-?\d[\d,./]*+){ORDINAL}?"
+    r"(?![^{}]*\b(?:or|and|not|more|less|fewer|least|most|\w*illion|thousand|[A-Z][a-z]{2,})\b)"
+    r"((?: [A-Za-z][A-Za-z ./]*+)?)\}"
+)
+"""As in \\text{36 cm}. A bound, a scale or a name, such as a month's, is no unit."""
 _SPELLINGS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -25,6 +34,8 @@ _SPELLINGS = [
         (r"(?<![\\a-z])pi\b", r"\\pi"),
         (r"\\(?:mathrm|text)\{([ei])\}", r" \1"),
         (r"\{\\rm ", r"\\text{"),
+        (_VALUE_IN_TEXT, r"\1\\text{\2}"),
+        (rf"(?<=\d)(?:{_RAISED_ORDINAL}|{ORDINAL}(?= [a-z]{{4}}))", ""),
         (r"(?<=\d) ?(?:[x*\u00d7]|\\times) ?10\^(?:(-?\d++)|\{(-?\d++)\})", r"\\times 10^{\1\2}"),
         (r"\s*+(?:\\text\{\s*+percent\s*+\}|\bpercent\b)", r"\\%"),
         ("\u00b0", r"^\\circ"),
@@ -40,7 +51,7 @@ _SPELLINGS = [
 _SPACES = r"(?>(?:[\s~]|\\[ ,;:!]|\\quad)*)"
 _POWER = r"(?:\^(?:-?\d|\{-?\d\})|\{\^\d\})?"
 _JOINER = r"\\text\{\s*+(?:and|or)\s*+\}"
-_WORDS = rf"(?!{_JOINER})\\(?:text\w*+|mbox|mathrm)\s?\{{(?>(?:[^{{}}]|\{{[^{{}}]*+\}})*)\}}{_POWER}"
+_WORDS = rf"(?!{_JOINER}){_TEXT}\{{(?>(?:[^{{}}]|\{{[^{{}}]*+\}})*)\}}{_POWER}"
 _UNIT = rf"(?:(?:\\mu{_SPACES})?{_WORDS}|\\frac\{{{_WORDS}\}}\{{{_WORDS}\}})"
 _UNIT_AS_TEXT = re.compile(
     rf"{_SPACES}{_UNIT}(?>(?:{_SPACES}(?:/|\\cdot)?{_SPACES}{_UNIT})*)(?P<ends_a_value>\s*+(?=$|[,)\]]|{_JOINER}))?"
@@ -49,7 +60,7 @@ _ENDS_IN_A_VALUE = re.compile(r"[\w})\]%!]$")
 _UNIT_WORD = r"(?:(?<![\w}])(?!infinity)[A-Za-z]{4,}+|[ckm]m|kg|ft|in|yd|lbs?|oz|hrs?|min|sec|deg|day|mph|sq|per)"
 _BARE_UNIT = re.compile(rf"(?:(?<=[\d}}])|(?<=\\pi)){_SPACES}{_UNIT_WORD}(?:[ /](?:{_UNIT_WORD}|[sh]))*{_POWER}$")
 _MAY_BE_MEASURED = re.compile(
-    rf"((?:\w ?= ?)?-?[\d.,]++)(?:(?=[\s~\\]){_SPACES}(?:[mgshlL]|m[gilL])(?:/[sh])?{_POWER}|st|nd|rd|th)"
+    rf"((?:\w ?= ?)?-?[\d.,]++)(?:(?=[\s~\\]){_SPACES}(?:[mgshlL]|m[gilL])(?:/[sh])?{_POWER}|{ORDINAL})"
 )
 
 _NUMBER = re.compile(

@@ -6,6 +6,8 @@ LONGEST_ANSWER = 2000
 """In characters. No more than this is read of a statement, or of either end of a reply."""
 
 HALF_OF_DAY = r"(?i:[ap]\.m\b\.?|[ap]m\b)"
+ORDINAL = r"(?:st|nd|rd|th)"
+"""What follows the digits of one, as in 5th."""
 
 LIST_ITEM = re.compile(r"(?:[-*]|\d++[.)]) (\S++(?: \S++)?)")
 """A line of a list that holds a word or two."""

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from tracegym.core.errors import UserError, brief
 from tracegym.eval.graders.form import DECLINED, Answer, Form, last_sentences
-from tracegym.eval.graders.markup import first_line, first_sentence, plain, without_bullet, without_fillers
+from tracegym.eval.graders.markup import ORDINAL, first_line, first_sentence, plain, without_bullet, without_fillers
 from tracegym.eval.graders.numerals import NUMBER, SPELT, in_digits, spelt_as_digits, values_of
 
 _BOLD = re.compile(r"\*\*([^*]++)\*\*")
@@ -45,6 +45,7 @@ _EXPLANATION = re.compile(r" [-\u2013\u2014] (?=[a-z]{2})")
 _STEP_NUMBER = re.compile(r"^(?:step \d++[:.]?|\d++[.)](?= |$))", re.IGNORECASE)
 _ARITHMETIC = re.compile(r"\s?(?:[+*\u00d7]|\\times|\\cdot)\s?")
 _TOO_HIGH_FOR_A_STEP = re.compile(r"\d\d")
+_LONE_ORDINAL = re.compile(rf"^(\d++){ORDINAL}(?: (?!option|choice|step)[a-z]++)?\.?$")  # Any other is incidental.
 _LIST_NUMBER = re.compile(r"\d{1,2}[.)] ")
 
 _GOLD_MARK = re.compile(r"####|^A:", re.MULTILINE)
@@ -66,7 +67,7 @@ class Numbers(Form):
         sentence = first_sentence(words)
         text = in_digits(sentence)
         if not NUMBER.search(text):
-            text = SPELT.sub(spelt_as_digits, text)
+            text = SPELT.sub(spelt_as_digits, _LONE_ORDINAL.sub(r"\1", text))
         answer = self._in_sentence(sentence, text, clause=0)
         # One other word, such as "No", is an answer too, but no number.
         is_one_word = len(without_fillers(text).split()) == 1 and text.strip(".").isalpha()

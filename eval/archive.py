@@ -79,12 +79,12 @@ def _safe_fields(row: Result) -> Record:
 
 def _of_its_problem(row: Mapping[str, Any]) -> Record:
     """A problem of ours is no benchmark's text. One of a user's family may be, unless it is all numbers and names."""
-    task, data = str(row.get("task")), row.get("problem")
+    task, data = str(row.get("task")), row.get("problem", "")
     if task not in BUILT_IN:
         is_a_family = ":" in task and "proved" in row and isinstance(data, dict)
         return {"problem": data} if is_a_family and redacted(data) == data else {}
     try:
-        problem = cached_problem(task, row.get("problem") or {})
+        problem = cached_problem(task, data)
     except UserError:  # Results from elsewhere may use these names for something else.
         return {}
     kept: Record = {"problem": problem.data()}

@@ -1,7 +1,6 @@
 """From the entries of a config's `benchmarks` to `Benchmark`s."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from tracegym.core.configs import parse_yaml
 from tracegym.core.errors import UserError, brief, located, unknown
@@ -62,7 +61,7 @@ def names_a_benchmark(name: str) -> bool:
 
 
 def _names_a_table(name: str) -> bool:
-    return Path(name).suffix.lower() in table.TABLE_SUFFIXES or ("/" in name and table.is_on_the_hub(name))
+    return table.is_a_table_file(name) or ("/" in name and table.is_on_the_hub(name))
 
 
 def read_training_entry(entry: Mapping[str, object]) -> Benchmark:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from tracegym.core.errors import UserError, brief, located, warn
-from tracegym.core.files import Record
+from tracegym.core.files import GZIP, Record
 from tracegym.core.inputs import PlacedRow
 from tracegym.core.options import knob
 from tracegym.core.tables import Column, csv_delimiter, read_rows
@@ -26,16 +26,20 @@ from tracegym.eval.results.units import SHARE
 from tracegym.replies.thinking import without_thinking
 from tracegym.rewards.custom import is_custom
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet")
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _INSTRUCTION = 'End your reply with "The answer is: " and the answer.'
 _LETTER_INSTRUCTION = 'End your reply with "The answer is: " and the letter of the right option.'
 
 
+def is_a_table_file(path: str) -> bool:
+    return path.lower().removesuffix(GZIP).endswith(_TABLE_SUFFIXES)
+
+
 def is_on_the_hub(path: str) -> bool:
     """A folder in the Hub's layout counts too."""
     place = Path(path).expanduser()
-    is_a_name = not place.exists() and not path.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
+    is_a_name = not place.exists() and not is_a_table_file(path)
     return place.is_dir() or (is_a_name and bool(_HUB_ID.fullmatch(path)))
 
 

@@ -13,7 +13,7 @@ from tracegym.eval.benchmarks import layouts
 from tracegym.eval.benchmarks.benchmark import Answer, Benchmark, Item
 from tracegym.eval.benchmarks.likelihoods import Marks, bits_per_byte
 from tracegym.eval.benchmarks.sources import hub_split
-from tracegym.eval.benchmarks.table import TABLE_SUFFIXES, is_on_the_hub
+from tracegym.eval.benchmarks.table import is_a_table_file, is_on_the_hub
 from tracegym.eval.config import EvalConfig
 from tracegym.eval.engines.engine import Completion, Continuation, Request
 from tracegym.eval.graders.grade import Grade
@@ -76,7 +76,7 @@ class Text(Benchmark):
             rows = hub_split(str(path), self.subset, self.split, usual="test")
         elif self.subset or self.split:
             raise UserError("a file has no subset or split; those are for a data set on the Hub")
-        elif path.name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES):
+        elif is_a_table_file(self.path):
             rows = list(read_rows(path, [], header=[self.column.strip().lower()]))
         else:
             yield "".join(read_lines(path)).replace("\r\n", "\n")

@@ -27,9 +27,9 @@ from tracegym.eval.engines.engine import (
 )
 from tracegym.eval.engines.prompts import Chat
 from tracegym.models.weights import TrainedWeights
+from tracegym.rewards.verdict import CUT_OFF_REASONS
 
 _FAILED_ROUNDS = 3  # When this many rounds of requests all fail, the endpoint may be down.
-_CUT_OFF = ("length", "max_tokens")
 _WITHHELD = ("content_filter", "refusal", "safety", "recitation", "prohibited_content", "sensitive")
 _PROBED_TOKENS = 4
 
@@ -149,9 +149,10 @@ class ApiEngine(Engine):
 def _finish_reason(reply: ChatReply) -> str:
     """A model that runs out of tokens while it thinks is cut off, as it would be in any other engine."""
     has_text = bool(reply.text.strip())
-    if str(reply.finish_reason).lower() in _WITHHELD or (reply.refusal and not has_text):
+    reason = str(reply.finish_reason).lower()
+    if reason in _WITHHELD or (reply.refusal and not has_text):
         return FILTERED
-    if reply.finish_reason in _CUT_OFF:
+    if reason in CUT_OFF_REASONS:
         return "length"
     return ONLY_THOUGHT if reply.thought and not has_text else "stop"
 

@@ -10,7 +10,7 @@ from tracegym.eval.engines.engine import PROBE, Continuation, EngineMetadata, En
 from tracegym.eval.engines.local import LocalEngine, Span, TokenScore
 from tracegym.eval.engines.prompts import begins_a_turn
 from tracegym.models.hardware import best_dtype, device_type, is_gpu_without_bfloat16
-from tracegym.models.weights import TrainedWeights, Weights
+from tracegym.models.weights import Adapter, TrainedWeights, Weights
 
 if TYPE_CHECKING:
     from vllm import LLM, SamplingParams
@@ -164,6 +164,8 @@ class VllmEngine(LocalEngine):
         if adapter is None:
             return None
         # The name is part of the prefix cache's key, so it must differ wherever the weights do.
-        name = adapter.key
-        number = self.adapters.index(adapter) + 1
-        return LoRARequest(name, number, str(adapter.path.resolve()))
+        return LoRARequest(adapter.key, self._number_of(adapter), str(adapter.path.resolve()))
+
+    def _number_of(self, adapter: Adapter) -> int:
+        """By its key, since its files move if its run is trained further."""
+        return [each.key for each in self.adapters].index(adapter.key) + 1

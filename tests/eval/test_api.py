@@ -128,14 +128,15 @@ def test_grading_is_redone_without_asking_again(evaluate, tmp_path):
     evaluate(lambda request: (401, {"error": KEY}), "--max_tokens", 9).refused("refused the key in $OPENAI_API_KEY")
 
 
-def test_too_long_cut_off_and_unfinished_thought_are_each_counted(evaluate, tmp_path):
+@pytest.mark.parametrize("cut_off", ["length", "MAX_TOKENS"])
+def test_too_long_cut_off_and_unfinished_thought_are_each_counted(evaluate, tmp_path, cut_off):
     def answer(request):
         if "max_tokens" in json.loads(request.body):
             return 400, {"error": "Use 'max_completion_tokens' instead."}
         number = number_in(request)
         if number in ("0", "1"):
             return 400, {"error": "This model's maximum context length is 8 tokens."}
-        return completion(None, "length", reasoning_content="The answer is: 2") if number == "2" else completion(number)
+        return completion(None, cut_off, reasoning_content="The answer is: 2") if number == "2" else completion(number)
 
     assert "2 of 12 requests leave no room" in evaluate(answer).ok().err
     summary = json.loads((tmp_path / "out" / "base.summary.json").read_text())["benchmarks"]["quiz"]

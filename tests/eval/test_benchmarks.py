@@ -1,4 +1,5 @@
 import csv
+import gzip
 import json
 from collections import Counter
 
@@ -246,6 +247,13 @@ def test_a_users_own_table(tmp_path):
     file.write_text("id,text,one,two,key\n7,x,1,2,A\n8,y,1,2,C\n")
     with pytest.raises(UserError, match=r"line 3: the gold answer must be the letter of one of its 2"):
         load(entry)
+
+
+def test_a_compressed_table_can_be_named_by_its_path_alone(tmp_path):
+    file = tmp_path / "quiz.jsonl.gz"
+    file.write_bytes(gzip.compress(b'{"question": "2 + 2?", "answer": 4}'))
+    [[item]] = items_of(str(file)).values()
+    assert (item.question, item.target) == ("2 + 2?", 4)
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "parquet"])

@@ -117,6 +117,13 @@ def test_a_prompt_is_tokenized_once_however_often_vllm_is_told_of_it(tiny_model,
     assert [sum(prompt in text for text in texts) for prompt in PROMPTS] == [1] * len(PROMPTS)
 
 
+def test_vllm_knows_an_adapter_whose_files_have_moved(tiny_model, trained, tmp_path):
+    adapter = TrainedWeights.at(trained / "warm" / "adapter")
+    adapter.copy_to(tmp_path / "kept")
+    engine = VllmEngine(EngineOptions(model=str(tiny_model)), [adapter])
+    assert engine._number_of(TrainedWeights.at(tmp_path / "kept")) == engine._number_of(adapter) == 1
+
+
 def test_a_local_engines_identity_is_the_json_that_stored_replies_are_keyed_by(tiny_model):
     identity = engine_for(tiny_model, chat_template_kwargs={}).identity()
     assert list(identity.items()) == [

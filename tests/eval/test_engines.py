@@ -18,6 +18,7 @@ from support.harness import entry, write_tasks
 from support.tiny import TEMPLATE, direct, save_tiny_model, tiny_network
 from support.training import EASY
 from tracegym.eval.engines.engine import PROBE, EngineOptions, Request, open_engine
+from tracegym.eval.engines.vllm_engine import VllmEngine
 from tracegym.generators import Stream, make_task
 from tracegym.models.weights import Base, TrainedWeights
 

@@ -145,7 +145,7 @@ def test_bbehs_own_rule_keeps_its_quirks_where_ours_finds_the_right_answer(targe
         ("gsm8k", "5", "The answer is 5th.", True),
         ("gsm8k", "12", r"\boxed{\text{12th grade}}", True),
         ("gsm8k", "7", "The answer is 7 on the 5th day.", True),
-        ("gsm8k", "2", "The answer is the 2nd one.", None),
+        ("gsm8k", "2", "The answer is the 2nd option.", None),
         ("timebench", ["Oct, 1096"], "The answer is: October 1096.", True),
         ("timebench", ["Ann", "the Senate"], "The answer is: Senate", True),
         ("timebench", "Neutral", "The answer is: Entailment or Neutral", None),

@@ -10,6 +10,7 @@ from typing import cast
 from tracegym.core.errors import UserError
 from tracegym.core.hashing import digest
 from tracegym.core.progress import progress
+from tracegym.core.runs import RunFolder
 from tracegym.eval.config import EvalConfig
 from tracegym.eval.delean.request import read_request
 from tracegym.eval.engines.engine import Completion, Continuation, Engine, Request, open_engine, with_opened_thinking
@@ -17,6 +18,7 @@ from tracegym.eval.engines.prompts import begins_a_turn
 from tracegym.eval.exams import Exam, checked_benchmarks, load_exams
 from tracegym.eval.reports.accuracies import describe_accuracies
 from tracegym.eval.reports.conclusions import conclude
+from tracegym.eval.reports.page.study import Progress
 from tracegym.eval.reports.stale import REPORTS
 from tracegym.eval.results.paths import checkpoints_folder, responses_file, results_file
 from tracegym.eval.results.records import PROVENANCE_FIELDS, Provenance, Result
@@ -58,6 +60,16 @@ class Evaluation:
     def targets(self) -> dict[Path, Target]:
         return self.models | self.checkpoints
 
+    @property
+    def runs(self) -> dict[str, RunFolder]:
+        """By name, those whose last weights are evaluated. Warm starts count only where there is no other run."""
+        runs = {
+            each.name: run
+            for each in self.models.values()
+            if (run := each.run) and (trained := each.weights.trained) and trained.path == run.adapter
+        }
+        return {name: run for name, run in runs.items() if not run.is_warm_start} or runs
+
     def open_engine(self) -> Engine:
         return open_engine(
             self.config, [each.weights.trained for each in self.targets.values() if each.weights.trained]
@@ -78,11 +90,12 @@ class Evaluation:
 
 def evaluate_and_report(config: EvalConfig, show: Callable[[str], None]) -> list[Path]:
     """All that `tracegym eval` does. Each table goes to `show` as soon as it is known."""
-    files = evaluate(config)
+    evaluation = Evaluation.of(config)
+    files = _write_results(evaluation, config.key())
     summaries = {file: summary for file in files if (summary := read_summary(file))}
     show(describe_accuracies(summaries.values()))
     if not config.only:
-        show("\n" + conclude(config, files, config.folder() / REPORTS))
+        show("\n" + conclude(evaluation.config, files, config.folder() / REPORTS, Progress(evaluation.runs)))
     for file, summary in summaries.items():
         if not any(column["n"] for column in summary["benchmarks"].values()):
             cause = next(read_results(file))[1].get("error") or "each prompt and max_tokens together exceed the context"
@@ -92,8 +105,11 @@ def evaluate_and_report(config: EvalConfig, show: Callable[[str], None]) -> list
 
 def evaluate(config: EvalConfig) -> list[Path]:
     """Return the results file of each model, the base first."""
-    request_key = config.key()  # Of the config as it was given, which is all that a sweep knows.
-    evaluation = Evaluation.of(config)
+    return _write_results(Evaluation.of(config), config.key())
+
+
+def _write_results(evaluation: Evaluation, request_key: str) -> list[Path]:
+    """The key is of the config as it was given, which is all that a sweep knows."""
     targets = evaluation.targets
     with closing(evaluation.open_engine()) as engine:
         identity = engine.identity()
@@ -113,7 +129,7 @@ def evaluate(config: EvalConfig) -> list[Path]:
         run = targets[file].run
         trained_on = run.questions() if run else set()
         rows = [row for exam in exams for row in exam.grade(replies, identity, responses_file(file), trained_on)]
-        if config.kl:
+        if evaluation.config.kl:
             _add_divergences(evaluation.config, targets[file], exams, rows)
         save_results(file, provenance, [cast(Result, {**row, **source}) for row in rows], entries, request_key)
     return list(evaluation.models)

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tracegym.core.errors import warn
-from tracegym.core.runs import RunFolder
 from tracegym.eval.config import EvalConfig
 from tracegym.eval.delean.request import Profiled, profile_as_configured, read_request
 from tracegym.eval.reports.analyses import write_report
 from tracegym.eval.reports.figures import one_palette
 from tracegym.eval.reports.instruments import measure, write_instruments
 from tracegym.eval.reports.mirror import log_to_wandb
-from tracegym.eval.reports.page.study import Progress, Study, further_metrics
+from tracegym.eval.reports.page.study import NO_RUNS, Progress, Study, further_metrics
 from tracegym.eval.reports.page.write import write_page
 from tracegym.eval.reports.settings import ReportSettings
 from tracegym.eval.reports.stale import PROVED, REPORTS, remove_reports
@@ -28,7 +27,7 @@ def conclude(
     config: EvalConfig,
     files: Sequence[Path],
     out: Path,
-    progress: Progress | None = None,
+    progress: Progress = NO_RUNS,
     figures: Sequence[Path] = (),
 ) -> str:
     """The base's results come first in `files`. Return the transfer table as text, if there is a run to compare."""
@@ -57,7 +56,7 @@ def conclude(
             table = describe_transfer(matrices[0])
             title = _title(out)
             study = Study(title, files, matrices, instruments, analyses, profiled.profiles, profiled.by_step, warnings)
-            written.append(write_page(out / PAGE, title, [study], progress or _progress_of(config)))
+            written.append(write_page(out / PAGE, title, [study], progress))
     if config.wandb:
         log_to_wandb(out, written, "eval")
     return table
@@ -66,12 +65,6 @@ def conclude(
 def _title(out: Path) -> str:
     """The name of the run, the folder or the base model that the reports are on."""
     return next((part for part in reversed(out.resolve().parts) if part not in (REPORTS, "results")), "")
-
-
-def _progress_of(config: EvalConfig) -> Progress:
-    """Of those of the evaluation's runs that are named by their folders."""
-    runs = [RunFolder(name if Path(name).exists() else name.partition("=")[2]) for name in config.runs]
-    return Progress({run.path.resolve().name: run for run in runs if run.exists()})
 
 
 def overlaps(files: Sequence[Path]) -> Iterator[str]:

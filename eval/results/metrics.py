@@ -7,7 +7,7 @@ from tracegym.core.errors import UserError, unknown
 from tracegym.core.tables import read_mark
 from tracegym.eval.results.records import Result
 from tracegym.eval.results.units import Measure, value_of
-from tracegym.rewards.verdict import CATEGORIES
+from tracegym.rewards.verdict import CATEGORIES, CUT_OFF_REASONS
 
 OF_THOUGHTS = ("thought_accuracy", "right_only_in_thought")
 """A reply that has no thinking counts as not right in thought."""
@@ -35,7 +35,8 @@ def lacking(metric: str, path: Path) -> UserError:
 def is_readable(row: Mapping[str, object]) -> bool:
     """Whether a reply was finished and had an answer that could be read, as far as its result says."""
     parsed = row.get("parsed")
-    return row.get("finish_reason") != "length" and (parsed is True or parsed is None or read_mark(parsed) != 0)
+    is_finished = row.get("finish_reason") not in CUT_OFF_REASONS
+    return is_finished and (parsed is True or parsed is None or read_mark(parsed) != 0)
 
 
 def _field_of(metric: str) -> str:

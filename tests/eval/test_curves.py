@@ -1,5 +1,7 @@
 """The instruments' intervals and curves, on results that need no model."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -7,8 +9,10 @@ from scipy import stats
 from support.commands import write_lines
 from tracegym.eval.reports.figures import for_the_screen, keeping_figures
 from tracegym.eval.reports.instruments import measure, write_instruments
+from tracegym.eval.results import store
 from tracegym.eval.statistics.divergence import divergences
 from tracegym.eval.statistics.positions import by_position
+from tracegym.eval.statistics.transfer import transfer
 
 
 def results(path, rows, **fields):
@@ -60,3 +64,17 @@ def test_a_seed_that_failed_before_any_checkpoint_stays_in_sight_and_the_survivo
         (False, (5, -50)),
         (False, (10, 37.5), (20, 37.5)),
     }
+
+
+def test_a_reply_that_another_tool_says_hit_max_tokens_is_cut_off(tmp_path):
+    base = results(tmp_path / "base.jsonl", [{"finish_reason": "max_tokens"}] * 8)
+    run = results(tmp_path / "run.jsonl", [{"finish_reason": "stop", "correct": True}] * 8)
+    [cell] = transfer([base], [run]).measured
+    assert (cell["base_truncation_rate"], cell["readable"], cell["format_explains"]) == (1, 0, True)
+
+
+def test_transfer_and_its_page_read_each_file_once(cli, tmp_path):
+    files = [results(tmp_path / f"{name}.jsonl", [{"response": name}] * 8) for name in ("base", "run")]
+    with mock.patch.object(store, "read_results", wraps=store.read_results) as reading:
+        cli("transfer", "--base", *files, "--out", tmp_path / "out").ok()
+    assert [call.args[0] for call in reading.call_args_list] == files

@@ -198,7 +198,9 @@ def test_an_evaluation_writes_the_page_that_view_does_with_the_same_settings(rea
     assert main(["view", str(study), "--out", str(tmp_path / "view.html")]) == 0
     assert data(tmp_path / "view.html") == data(reports / "transfer.html")
 
-    page = reader.open(reports / "transfer.html", view="abilities")
+    page = reader.open(reports / "transfer.html", view="training")
+    assert page.locator(".runs tbody th").all_inner_texts() == ["steps-seed0", "steps-seed1"]
+    page = reader.go(view="abilities")
     assert page.locator(".grid").count() == 2  # With the usual least_ug, too few items would count.
     assert_as_in_the_table(reader, table(reports / "transfer.csv"))
     figures = reader.go(view="why").locator("[aria-label=Figure] a").all_inner_texts()

@@ -93,8 +93,9 @@ def transfer(
     from tracegym.eval.reports.latex import latex_table
     from tracegym.eval.reports.layout import Layout, arrange
     from tracegym.eval.reports.mirror import log_to_wandb
+    from tracegym.eval.reports.page.write import MatrixPage
     from tracegym.eval.reports.text import describe_transfer
-    from tracegym.eval.reports.transfer import HEATMAP, draw_matrix, warn_of_bias, write_transfer, write_transfer_page
+    from tracegym.eval.reports.transfer import HEATMAP, PAGE, draw_matrix, warn_of_bias, write_transfer
     from tracegym.eval.results.metrics import METRICS
     from tracegym.eval.statistics import transfer as statistics
     from tracegym.eval.statistics.hypotheses import Hypotheses
@@ -107,13 +108,20 @@ def transfer(
     if base is None and isinstance(results, Results) and not results.begins_with_base:
         raise UserError("nothing says which of these results are the baseline's; name them as base")
     baseline = files[:1] if base is None else _paths(base)
+    page = MatrixPage(metric)
     matrix = statistics.transfer(
-        baseline, files, metric=metric, each_run=each_run, against_base=against_base, hypotheses=hypotheses
+        baseline,
+        files,
+        metric=metric,
+        each_run=each_run,
+        against_base=against_base,
+        hypotheses=hypotheses,
+        observer=page if out else None,
     )
     with tempfile.TemporaryDirectory() as scratch, keeping_figures() as drawn:
         image = Path(out or scratch, HEATMAP)
         if out:
-            written = [*write_transfer(Path(out), matrix, layout=layout), write_transfer_page(Path(out), matrix)]
+            written = [*write_transfer(Path(out), matrix, layout=layout), page.write(Path(out, PAGE), matrix)]
         else:
             warn_of_bias(matrix)
             with for_the_screen():

@@ -15,6 +15,7 @@ from typing import Any, ClassVar, Literal, Self, TypedDict
 
 from tracegym.core.errors import UserError
 from tracegym.core.files import publish, writing
+from tracegym.core.hashing import file_sha256
 from tracegym.core.inputs import read_object
 from tracegym.core.made_of import MadeOf, conflicts, one_hash
 from tracegym.core.progress import progress
@@ -101,7 +102,7 @@ class Base:
             return None
         files = sorted({path for pattern in _NETWORK_FILES for path in folder.glob(pattern)})
         shown = progress(files, desc=f"hashing {folder.name}", unit=" files", delay=2, leave=False)
-        return _json_sha256({path.name: _file_sha256(path.resolve(), path.stat().st_ctime_ns) for path in shown})
+        return _json_sha256({path.name: _remembered_sha256(path.resolve(), path.stat().st_ctime_ns) for path in shown})
 
     def made_of(self) -> MadeOf:
         """A folder's own chat template. A Hub model's is that of its commit."""
@@ -135,9 +136,9 @@ class TrainedWeights(ABC):
         """Those in a folder, of either kind. They are hashed, unless `sha256` is known."""
         name = name or path.resolve().name
         if (path / ADAPTER_WEIGHTS).is_file():
-            return Adapter(name, path, sha256 or _sha256(path / ADAPTER_WEIGHTS))
+            return Adapter(name, path, sha256 or file_sha256(path / ADAPTER_WEIGHTS))
         if shards := sorted(path.glob(_SHARDS)):
-            return FullWeights(name, path, sha256 or _json_sha256([_sha256(shard) for shard in shards]))
+            return FullWeights(name, path, sha256 or _json_sha256([file_sha256(shard) for shard in shards]))
         raise UserError(f"{path} is not an adapter: it has no {ADAPTER_WEIGHTS}")
 
     @abstractmethod
@@ -323,14 +324,9 @@ def _json_sha256(value: object) -> str:
 
 
 @cache
-def _file_sha256(path: Path, last_changed: int) -> str:
+def _remembered_sha256(path: Path, last_changed: int) -> str:
     """A process reads a file again only if it has changed."""
-    return _sha256(path)
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return file_sha256(path)
 
 
 def _sampled_hash(folder: Path) -> str:

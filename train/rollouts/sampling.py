@@ -16,7 +16,7 @@ from tracegym.models.cached_decoder import CachedDecoder, Prefix
 from tracegym.models.decoder import Decoder, PrefixCache
 from tracegym.models.sampling import Decoding, decode
 
-_MOST_LOGITS = 2**26  # Each draft token has logits over the whole vocabulary, and all are held at once.
+_MOST_LOGITS = 2**28  # Each draft token has logits over the whole vocabulary, and all are held at once.
 
 
 @dataclass(frozen=True)

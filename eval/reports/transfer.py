@@ -1,4 +1,4 @@
-"""Write a matrix as a table, a heatmap, LaTeX and a page."""
+"""Write a matrix as a table, a heatmap and LaTeX."""
 
 from pathlib import Path
 
@@ -9,8 +9,6 @@ from tracegym.eval.reports.cells import is_scored_unevenly, marks
 from tracegym.eval.reports.heatmap import heatmap
 from tracegym.eval.reports.latex import latex_table
 from tracegym.eval.reports.layout import AS_IT_IS, Layout, arrange
-from tracegym.eval.reports.page.study import Study
-from tracegym.eval.reports.page.write import write_page
 from tracegym.eval.reports.text import spelt_out
 from tracegym.eval.statistics.tables import Cell, columns
 from tracegym.eval.statistics.transfer import Matrix
@@ -26,12 +24,6 @@ def write_transfer(out: Path, matrix: Matrix, *, layout: Layout = AS_IT_IS) -> l
     image = heatmap(out / HEATMAP, sheet, width=layout.width)
     write_text(latex := out / "transfer.tex", latex_table(sheet))
     return [table, image, latex]
-
-
-def write_transfer_page(out: Path, matrix: Matrix) -> Path:
-    """The page on one matrix alone."""
-    files = dict.fromkeys(path for seeds in matrix.rows.values() for run in seeds for path in (*run.baseline, run.path))
-    return write_page(out / PAGE, "Transfer", [Study("transfer", list(files), [matrix])])
 
 
 def write_cells(path: Path, matrix: Matrix) -> Path:

@@ -173,13 +173,18 @@ class Benchmark(ABC):
         """What a model is asked for one result. `config` has this benchmark's decoding."""
         family = item.preamble or column
         if self.scoring == "generated":
-            return [config.request(item.prompt, seed_of(config.seed, item.id, item.prompt, sample), family=family)]
+            request = config.request(item.prompt, seed_of(config.seed, item.id, item.prompt, sample), family=family)
+            return [replace(request, draft=self.draft(item))]
         if self.scoring != "likelihood":
             return [Continuation(item.prompt, self._reply_to_score(item), family, ends_turn=True)]
         options = self.options_of(item)
         assert options
         ends_turn = options.need_an_end
         return [Continuation(item.prompt, reply, family, ends_turn) for reply in options.replies]
+
+    def draft(self, item: Item) -> str:
+        """The reply that a model which was trained on such items is likely to write, if there is one."""
+        return ""
 
     def marks(self, answers: Sequence[Answer], stored: Path) -> list[Marks]:
         """For the answers in which every request got one."""

@@ -149,6 +149,9 @@ class TaskBenchmark(Verified):
             example = example_at(stream, index)
             yield _drawn_item(example.problem, {**example.record(), **curve})
 
+    def draft(self, item: Item) -> str:
+        return self.reference_reply(item)
+
     def _task(self) -> Task:
         return make_task(self.task, **self._with_reply(self.knobs))
 

@@ -50,6 +50,8 @@ class Request:
     extra_body: dict[str, Any] | None = None
     stop: tuple[str, ...] = ()
     """Nothing is needed after the first of these outside the thinking. The reply is not cut there."""
+    draft: str = ""
+    """A likely reply. It only saves time, and an engine may ignore it."""
 
     def further_settings(self) -> dict[str, Any]:
         """Those from `top_k` to `extra_body` that are set, and that can change this reply."""

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from random import Random
@@ -19,7 +19,7 @@ from tracegym.eval.engines.local import LocalEngine, Span, TokenScore
 from tracegym.eval.engines.teacher_forcing import Scorer, row_scorer, tree_scorer
 from tracegym.models import attention, cpu_layers, probe
 from tracegym.models.cached_decoder import CachedDecoder, Prefix
-from tracegym.models.decoder import Decoder, PrefixCache
+from tracegym.models.decoder import Decoder, PrefixCache, most_drafted
 from tracegym.models.hardware import device_type, keep_freed_memory
 from tracegym.models.loading import check_vocabulary, load_base
 from tracegym.models.renderer import Rendered
@@ -31,6 +31,8 @@ _SMALL_FAMILY = 4  # Families smaller than this are pooled, so that batches stay
 _TOKENS_PER_ROW = 1024  # A batch of prompts longer than this has fewer rows.
 _NEW_TOKENS_PER_ROW = 256  # The same for scoring, where it counts the tokens after the family's common start.
 _SPANS_PER_ROW = 4
+_DRAFTS_AT_ONCE = 8
+_WORTH_DRAFTING = 1 / 3  # The share of replies that must keep to their drafts.
 
 
 class _Row(NamedTuple):
@@ -61,18 +63,61 @@ class TransformersEngine(LocalEngine):
         with self._using(trained) as model, cpu_layers.decoding(model):
             for family in _families(rows):
                 new_decoder = self._decoder_after(model, _common_start(row.prompt for row in family))
-                for batch in _batches(family, self.options.batch_size):
+                left = yield from self._as_drafted(model, family)
+                for batch in _batches(left, self.options.batch_size):
                     yield from self._decode(new_decoder([row.prompt for row in batch]), batch)
 
-    def _decode(self, decoder: Decoder | CachedDecoder, rows: Sequence[_Row]) -> Iterator[tuple[int, list[int]]]:
-        """Each row has random numbers of its own, so its reply does not depend on its batch."""
+    def _as_drafted(
+        self, model: PreTrainedModel, rows: Sequence[_Row]
+    ) -> Generator[tuple[int, list[int]], None, list[_Row]]:
+        """The replies that keep to their drafts, which take one pass and not one a token. It returns the other rows.
+
+        A reply that strays has wasted that pass. So once most do, the rest are not tried.
+        """
+        drafts = self._drafts(model, rows)
+        if not drafts:
+            return list(rows)
+        left = {row.position: row for row in rows}
+        prefix = PrefixCache.compute(model, _common_start(row.prompt for row in rows))
+        size = min(_DRAFTS_AT_ONCE, self.options.batch_size, most_drafted(model) // max(map(len, drafts.values())))
+        tried = 0
+        for batch in _batches([left[position] for position in drafts], size):
+            decoder = Decoder(model, [row.prompt for row in batch], prefix, [drafts[row.position] for row in batch])
+            for position, reply in self._decode(decoder, batch, drafts):
+                if self.is_done(left[position].request, reply):
+                    del left[position]
+                    yield position, reply
+            tried += len(batch)
+            if len(rows) - len(left) < _WORTH_DRAFTING * tried:
+                break
+        return list(left.values())
+
+    def _drafts(self, model: PreTrainedModel, rows: Sequence[_Row]) -> dict[int, list[int]]:
+        """Their tokens, by position. A penalty would copy the logits of all of them at every token."""
+        if not self._has_own_decoder(model) or self.renderer.thinks or rows[0].decoding.presence_penalty:
+            return {}
+        drafts = {
+            position: self.renderer.render(request.prompt, request.draft).reply[: request.max_tokens - 1]
+            for position, request, _ in rows
+            if request.draft and isinstance(request.prompt, str)
+        }
+        return {position: draft for position, draft in drafts.items() if 0 < len(draft) <= most_drafted(model)}
+
+    def _decode(
+        self, decoder: Decoder | CachedDecoder, rows: Sequence[_Row], drafts: Mapping[int, list[int]] | None = None
+    ) -> Iterator[tuple[int, list[int]]]:
+        """Each row has random numbers of its own, so its reply does not depend on its batch.
+
+        With `drafts`, by position, a reply stops at its first token that is not its draft's.
+        """
         rngs = [Random(row.request.seed) for row in rows]
 
         def uniforms(numbers: list[int]) -> list[float]:
             return [rngs[number].random() for number in numbers]
 
         def is_done(number: int, reply: list[int]) -> bool:
-            return self.is_done(rows[number].request, reply)
+            has_strayed = drafts is not None and reply != drafts[rows[number].position][: len(reply)]
+            return has_strayed or self.is_done(rows[number].request, reply)
 
         for number, reply in decode(decoder, rows[0].decoding, uniforms, is_done):
             yield rows[number].position, reply
@@ -118,11 +163,14 @@ class TransformersEngine(LocalEngine):
         if device_type() == "cuda":
             torch.cuda.empty_cache()
 
+    def _has_own_decoder(self, model: PreTrainedModel) -> bool:
+        return model.device.type == "cpu" and self._suits_a_tree(model)
+
     def _decoder_after(
         self, model: PreTrainedModel, start: Sequence[int]
     ) -> Callable[[list[list[int]]], Decoder | CachedDecoder]:
         """A way to make a decoder for prompts that all begin with these tokens, which are run once."""
-        if model.device.type == "cpu" and self._suits_a_tree(model):
+        if self._has_own_decoder(model):
             return partial(Decoder, model, prefix=PrefixCache.compute(model, start))
         prefix = Prefix.compute(model, start) if self._shares_prefixes else Prefix()
         return partial(CachedDecoder, model, prefix=prefix, pad_token=self.renderer.tokenizer.pad_token_id)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import urllib.request
 from collections import Counter
+from dataclasses import replace
 
 import peft
 import pytest
@@ -59,6 +60,30 @@ def test_batching_and_the_shared_prefix_change_no_reply(tmp_path, kind, changes,
     ]
     assert replies(engine, requests) == list(map(engine.completion, alone))
     assert engine._shares_prefixes == shares
+
+
+@pytest.mark.parametrize("temperature", [0, 0.1])
+def test_a_draft_saves_passes_and_changes_no_reply(tiny_model, trained, temperature):
+    engine, adapter = engine_for(tiny_model, batch_size=4), adapter_in(trained / "warm")
+    knobs = {name: value for name, value in EASY.items() if name != "task"}
+    prompts = [Stream(make_task("interval", **knobs))[number]["prompt"] for number in range(8)]
+    requests = [Request(prompt, 6, temperature, seed=number) for number, prompt in enumerate(prompts)]
+    replies(engine, requests[:1], adapter)  # It loads the adapter.
+    passes = []
+    engine._network.get_output_embeddings().register_forward_hook(lambda *_: passes.append(1))
+
+    def with_drafts(drafts):
+        passes.clear()
+        return replies(
+            engine, [replace(each, draft=draft) for each, draft in zip(requests, drafts, strict=True)], adapter
+        )
+
+    plain, plain_passes = with_drafts([""] * 8), len(passes)
+    texts = [each.text for each in plain]
+    assert with_drafts(texts) == plain and len(passes) < plain_passes
+    others = [{"YES": "NO"}.get(text, "YES") for text in texts]
+    for drafts in (others, [*texts[:3], *others[3:6], "", texts[7] + " and so on"]):
+        assert with_drafts(drafts) == plain
 
 
 def test_adapters_take_turns_without_a_trace(tiny_model, trained):

@@ -13,10 +13,8 @@ import transformers
 
 from tracegym.models import cpu_layers
 from tracegym.models.cached_decoder import CachedDecoder, Prefix
-from tracegym.models.decoder import Decoder, PrefixCache
+from tracegym.models.decoder import Decoder, PrefixCache, most_drafted
 from tracegym.models.sampling import Decoding, decode
-
-_MOST_LOGITS = 2**28  # Each draft token has logits over the whole vocabulary, and all are held at once.
 
 
 @dataclass(frozen=True)
@@ -80,8 +78,7 @@ class LocalSampler:
         if not self.uses_tree:
             return CachedDecoder(model, prompts, Prefix(), pad_token=min(self.end_tokens))
         prefix = PrefixCache.compute(model, os.path.commonprefix([prompt[:-1] for prompt in prompts]))
-        most_drafted = _MOST_LOGITS // model.config.get_text_config().vocab_size
-        longest_draft = min(self.max_tokens - 1, most_drafted // len(set(prompts)))
+        longest_draft = min(self.max_tokens - 1, most_drafted(model) // len(set(prompts)))
         return Decoder(model, prompts, prefix, [request.draft[:longest_draft] for request in requests])
 
 

@@ -14,6 +14,12 @@ from tracegym.models.attention import Layer, masked_attention, model_inputs
 from tracegym.models.tree import TokenTree, gather, padded
 
 _GROWTH = 64  # The cache grows by this many tokens at a time, since most replies end well short of the limit.
+_MOST_LOGITS = 2**28
+
+
+def most_drafted(model: PreTrainedModel) -> int:
+    """The tokens of all of a decoder's drafts. Each has logits over the whole vocabulary, and all are held at once."""
+    return _MOST_LOGITS // int(model.config.get_text_config().vocab_size)
 
 
 @dataclass

@@ -46,10 +46,10 @@ class Decoding:
         """
         if logits.device.type == "mps":  # It has no float64, without which the sum would lose the rarest tokens.
             logits = logits.cpu()
-        if not self.temperature:
-            tops, tokens = logits.max(dim=-1)
-            return _if_finite(tokens[branches], tops)
         distinct, of_row = torch.unique(torch.tensor(branches, device=logits.device), return_inverse=True)
+        if not self.temperature:
+            tops, tokens = logits[distinct].max(dim=-1)
+            return _if_finite(tokens[of_row], tops)
         totals = self._filters(None, logits[distinct].float()).softmax(dim=-1).cumsum(dim=-1, dtype=torch.float64)
         points = totals.new_tensor(uniforms) * totals[:, -1:]
         in_each_branch = torch.searchsorted(totals, points, right=True).clamp(max=totals.size(1) - 1)

@@ -24,7 +24,7 @@ def hex_digest(*parts: object, digits: int) -> str:
 
 def fingerprint(task: Task) -> str:
     """A short hash of the knobs that are not at their default, so that a knob added later changes no stream."""
-    left_out = (*_WORDING_KNOBS, "wording") if isinstance(task, BuiltInTask) else _WORDING_KNOBS
+    left_out = (*_WORDING_KNOBS, *task._draws_alike_under) if isinstance(task, BuiltInTask) else _WORDING_KNOBS
     knobs = {name: value for name, value in non_defaults(task).items() if name not in left_out}
     return hex_digest(json.dumps(knobs, sort_keys=True, default=str), digits=10)
 

@@ -1,6 +1,7 @@
 """The `wording` knob of our own families, and the full prompt in its second wording."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from tracegym.core.options import knob
 from tracegym.core.wordings import FIRST_WORDING, LATEST_WORDING
@@ -14,6 +15,9 @@ SECOND_FULL = "full-2"
 
 @dataclass(frozen=True, kw_only=True)
 class BuiltInTask(Task):
+    _draws_alike_under: ClassVar[tuple[str, ...]] = ("wording",)
+    """Knobs that change how a problem is shown, and not which one is drawn."""
+
     wording: int = knob(LATEST_WORDING, "the version of the full prompt", low=FIRST_WORDING, high=LATEST_WORDING)
 
 

@@ -66,7 +66,7 @@ def draw_deep(rng: Random, hops: int, size: int) -> Planting:
         anchor, link = decoys.pop(0) if decoys else (rng.randrange(event), rng.choice(_LINKS))
         facts.append((anchor, link, event))
     proof = [step for route in routes for step in _steps_along(route, truth)]
-    return Planting(facts, Network(size, facts), truth, foil, [*proof, (0, truth, hops)])
+    return Planting(facts, Network(size, facts), truth, foil, [*proof, (0, truth, hops)], routes)
 
 
 def _facts_of(route: Route) -> list[Fact]:

@@ -15,6 +15,7 @@ from tracegym.generators.interval.difficulty import FEWEST_EVENTS, WEIGHT, Targe
 from tracegym.generators.interval.network import Fact, Network
 from tracegym.generators.interval.proof import Claim, find_proof
 from tracegym.generators.interval.questions import truth_and_foil
+from tracegym.generators.interval.routes import Route
 from tracegym.generators.interval.timeline import Timeline
 
 # A relation is used as a truth if a fixed trial plants it this often. A real draw may then try so many
@@ -35,6 +36,8 @@ class Planting:
     truth: int
     foil: int
     proof: list[Claim]
+    routes: list[Route]
+    """Those that it was built around, from the first asked event to the second."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,8 @@ class Planter:
         if not self._reveal(rng, facts, network, self._hidden_facts(tree, truth | foil), settled):
             return None
         proof = find_proof(network, facts[: self.hops], (0, self.hops)) if settled else []
-        return None if proof is None else Planting(facts, network, truth, foil, proof)
+        routes = [Route(tuple(range(self.hops + 1)), tuple(chain))]
+        return None if proof is None else Planting(facts, network, truth, foil, proof, routes)
 
     def _draw_chain(self, rng: Random, truth: int, foil: int, settled: bool) -> list[int] | None:
         if settled:

@@ -1,12 +1,13 @@
 """Routes of facts between the asked events, as a reader of the statement would find them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise
+from operator import and_
 
 from tracegym.generators.interval.algebra import NAME, compose, converse
-from tracegym.generators.interval.proof import Known, Pair, hops_to
+from tracegym.generators.interval.proof import Claim, Known, Pair, hops_to
 
 _MOST_ROUTES = 30  # Their number can grow exponentially with the hops.
 
@@ -30,6 +31,18 @@ class Route:
 
     def backwards(self) -> "Route":
         return Route(self.events[::-1], turned(self.links))
+
+
+def walk(routes: Sequence[Route]) -> list[Claim]:
+    """A proof that composes along each route in turn, a link at a step, and then intersects what they gave."""
+    steps = []
+    for route in routes:
+        so_far = zip(accumulate(route.links, compose), route.events[1:], strict=True)
+        steps += [(route.events[0], relations, event) for relations, event in so_far][1:]
+    if len(routes) == 1:
+        return steps
+    origin, _, goal = steps[-1]
+    return [*steps, (origin, reduce(and_, (composed(route.links) for route in routes)), goal)]
 
 
 def find_routes(known: Known, pair: Pair, detour: int = 0) -> list[Route]:

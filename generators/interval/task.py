@@ -21,6 +21,7 @@ from tracegym.generators.interval.planted import Planter, planter
 from tracegym.generators.interval.problem import IntervalProblem, ToldInterval
 from tracegym.generators.interval.proof import Claim
 from tracegym.generators.interval.questions import ANY, truth_and_foil
+from tracegym.generators.interval.routes import Route, walk
 from tracegym.generators.interval.shortcuts import SHORTCUTS
 from tracegym.generators.interval.wording import draw_names
 from tracegym.generators.stories.story import STORY, has_story
@@ -43,6 +44,7 @@ class Interval(BuiltInTask):
     """Deduce how two events stand in time from facts in Allen's interval algebra."""
 
     scale = "difficulty"
+    _draws_alike_under = (*BuiltInTask._draws_alike_under, "proof")
 
     prompt: Literal["full", "short", "plain", "terse", "story"] = knob(  # type: ignore[assignment]
         "full", "the paper's six sections, one line, plain English, the fewest tokens, or everyday words"
@@ -62,6 +64,7 @@ class Interval(BuiltInTask):
     )
     question: Literal["yes_no", "which"] = knob("yes_no", "ask whether a relation holds, or which one does")
     facts: Literal["shuffled", "ordered"] = knob("shuffled", "ordered states each chain link by link, for learning")
+    proof: Literal["valid", "walk"] = knob("valid", "walk composes along each route in turn, which is easier to learn")
     open: float = knob(0.0, "the share of questions that the facts leave open", low=0, high=1)
     density: float = knob(0.5, "the share of all pairs that facts state (rho)", low=0.01, high=0.99)
     slack: int = knob(2, "how far the number of facts may stray from that (Delta)", low=0, high=1000)
@@ -79,6 +82,8 @@ class Interval(BuiltInTask):
             raise UserError(f"the paper's sampler cannot set {'hops' if self.hops else 'open'}; use sampler planted")
         if self.sampler == "paper" and self.facts == "ordered":
             raise UserError("the paper's sampler lays no chain, so its facts have no order; use sampler planted")
+        if self.sampler == "paper" and self.proof == "walk":
+            raise UserError("the paper's sampler lays no chain for a proof to walk along; use sampler planted")
         if self.sampler == "deep":
             self._set_up_deep()
         if self.difficulty is None:
@@ -123,7 +128,7 @@ class Interval(BuiltInTask):
         hops = self.hops or max(deep.most_hops(self._size - self._decoys), _FEWEST_HOPS)
         planting = deep.draw_deep(rng, hops, self._size)
         question = (0, planting.truth if yes else planting.foil, hops)
-        return self.problem_from(rng, planting.facts, question, planting.network, planting.proof, hops)
+        return self.problem_from(rng, planting.facts, question, planting.network, planting.proof, hops, planting.routes)
 
     def _sample_planted(self, rng: Random, yes: bool) -> IntervalProblem:
         chosen = rng.choice(self._usable_planters)
@@ -131,7 +136,9 @@ class Interval(BuiltInTask):
         planting = chosen.draw(rng, settled)
         asked = planting.truth if yes or not settled else planting.foil
         question = (0, asked, chosen.hops)
-        return self.problem_from(rng, planting.facts, question, planting.network, planting.proof, chosen.hops)
+        return self.problem_from(
+            rng, planting.facts, question, planting.network, planting.proof, chosen.hops, planting.routes
+        )
 
     def _sample_as_in_paper(self, rng: Random, yes: bool) -> IntervalProblem:
         for batch in paper.batches(rng, self.target):
@@ -154,6 +161,7 @@ class Interval(BuiltInTask):
         network: Network,
         proof: list[Claim] | None = None,
         hops: int | None = None,
+        routes: Sequence[Route] = (),
     ) -> IntervalProblem:
         """Give a graph names and, unless its facts are `ordered`, an order and directions that hide its timeline."""
         allowed = self.target.relations
@@ -174,6 +182,8 @@ class Interval(BuiltInTask):
         elif proof:
             proof = [_facing(rhs, step) for step in proof]
         question = (lhs, ANY, rhs) if self.question == "which" else from_either_end(*question)
+        if proof and self.proof == "walk":
+            proof = walk(routes if question[0] == lhs else [route.backwards() for route in routes])
         names = draw_names(rng, self._size, self.prompt)
         options = deep.TRUTHS if self.sampler == "deep" else ALL
         problem = IntervalProblem(

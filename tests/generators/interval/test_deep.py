@@ -53,6 +53,38 @@ def test_ordered_facts_follow_each_route_in_turn_and_the_steps_face_the_same_way
         assert all((step["lhs"], step["rhs"]) in forward for step in record["trace"])
 
 
+@pytest.mark.parametrize(
+    "knobs",
+    [
+        {"sampler": "deep", "hops": 4, "facts": "ordered"},
+        {"sampler": "deep", "hops": 3, "difficulty": 130},
+        {"hops": 4, "difficulty": 80, "question": "which"},
+    ],
+    ids=str,
+)
+def test_a_walk_says_what_each_route_gives_so_far_and_proves_the_same_problem(knobs):
+    walked, usual = (Stream(make_task("interval", proof=proof, **knobs)) for proof in ("walk", "valid"))
+    for index in range(25):
+        record = walked[index]
+        problem, steps = record["problem"], record["trace"]
+        assert record | {"trace": None} == usual[index] | {"trace": None}
+        lhs, _, rhs = problem["question"]
+        assert {step["lhs"] for step in steps} == {lhs}
+        assert read_relations(steps[-1]["rel"]) == implied(problem["facts"])[lhs, rhs]
+        if knobs.get("sampler"):
+            starts = [route[:end] for route in routes_of(problem) for end in range(3, len(route) + 1)]
+            expected = [(start[-1], implied(facts_on(start, problem))[lhs, start[-1]]) for start in starts]
+            assert [(step["rhs"], read_relations(step["rel"])) for step in steps[:-1]] == expected
+        reply = walked.problem(index).reference_reply()
+        assert verify(load_problem("interval", problem), reply).rewards["trace_validity"] == 1
+
+
+def test_an_open_question_has_no_walk_and_nor_has_the_papers_sampler():
+    assert Stream(make_task("interval", proof="walk", open=1))[0]["trace"] == []
+    with pytest.raises(UserError, match="no chain for a proof"):
+        make_task("interval", proof="walk", sampler="paper")
+
+
 def test_patterns_of_relations_recur_at_two_hops_and_seldom_at_three():
     def patterns(hops, count):
         records = draw(count, hops=hops, facts="ordered")

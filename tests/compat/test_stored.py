@@ -19,6 +19,7 @@ import pytest
 
 from support.commands import read_lines, write_lines
 from support.training import steps_of
+from tracegym.core.configs import read_config
 from tracegym.eval.graders.grade import GRADER_VERSION
 from tracegym.eval.results.store import results_by_step
 
@@ -52,6 +53,12 @@ def table(path):
         return list(csv.DictReader(file))
 
 
+def primary():
+    """The flag for the sweep's primary columns, if it names any."""
+    columns = read_config("sweep.yaml").get("primary")
+    return ["--primary", *columns] if columns else []
+
+
 def test_a_seed_gives_the_same_problems_and_their_proofs_hold(cli):
     problems = read_lines("problems.jsonl")
     assert within(problems, cli("generate", FAMILIES, "--prompt", "short", "--count", 24).records)
@@ -61,7 +68,7 @@ def test_a_seed_gives_the_same_problems_and_their_proofs_hold(cli):
 
 def test_results_give_the_same_matrix_and_join_their_levels(cli):
     files = [RESULTS / "warm_start.jsonl", RESULTS / "random.jsonl"]
-    cli("transfer", "--base", RESULTS / "base.jsonl", *files, "--out", "again").ok()
+    cli("transfer", "--base", RESULTS / "base.jsonl", *files, *primary(), "--out", "again").ok()
     assert within(table("sweep/reports/model/transfer.csv"), table("again/transfer.csv"))
     profile = cli("delean", "profile", files[1], "--levels", "levels.csv", "--json").records
     assert {row["dimension"]: row["items"] for row in profile if row["n"]} == {"QLl": [0, 0, 4, 0, 0]}
@@ -70,7 +77,7 @@ def test_results_give_the_same_matrix_and_join_their_levels(cli):
 @pytest.mark.parametrize("stored", [path for path in VERSIONS if (path / "archive").is_dir()], indirect=True, ids=name)
 def test_an_archive_gives_the_matrix_and_keeps_the_checkpoints(cli):
     base, *runs = sorted(Path("archive").glob("*.jsonl.gz"))
-    cli("transfer", "--base", base, *reversed(runs), "--out", "again").ok()
+    cli("transfer", "--base", base, *reversed(runs), *primary(), "--out", "again").ok()
     assert within(table("sweep/reports/model/transfer.csv"), table("again/transfer.csv"))
     assert list(results_by_step(Path("archive/random.jsonl.gz"))) == [1, 2]
 
@@ -136,4 +143,5 @@ def test_an_unfinished_sweep_is_finished_from_its_folder_once_its_config_is_gone
     cli("sweep", "report", "sweep").ok()
     assert {row["state"] for row in cli("sweep", "status", "sweep", "--json").records} == {"done"}
     assert within(graded_today(earlier), read_lines(RESULTS / "random.jsonl"))
-    assert [row["run"] for row in table("sweep/reports/model/transfer.csv")].count("random") == 2
+    columns = [row["benchmark"] for row in table("sweep/reports/model/transfer.csv") if row["run"] == "random"]
+    assert columns == list(dict.fromkeys(row["benchmark"] for row in earlier))

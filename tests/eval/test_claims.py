@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from support.commands import ROOT, write_lines
+from support.commands import ARCHIVE, write_lines
 from tracegym import api
 from tracegym.core.errors import UserError
 from tracegym.eval.reports.cells import legend, marks
@@ -174,9 +174,9 @@ def test_scores_that_cannot_be_compared_are_refused(matrix_of, run, cause):
         matrix_of(scored([0.5, 0.5]), {"a": run})
 
 
-def test_the_kept_study_stars_the_reward_for_steps_and_names_the_seed_that_collapsed():
-    kept = ROOT / "docs" / "study"
-    for matrix in transfers([kept / "warm_start-dfa.jsonl.gz"], sorted(kept.glob("dfa-*")), ["accuracy", "proved"]):
+def test_real_verdicts_star_the_reward_for_steps_and_name_the_seed_that_collapsed():
+    base, runs = ARCHIVE / "warm_start-dfa.jsonl.gz", sorted(ARCHIVE.glob("dfa-*"))
+    for matrix in transfers([base], runs, ["accuracy", "proved"]):
         assert [marks(matrix.cells["dfa-reply", column]) for column in ("dfa 6", "dfa 7")] == ["*", "*"]
         assert list(matrix.collapsed) == ["dfa-step-seed2"]
         assert not any("*" in marks(cell) for cell in matrix.measured if cell["seeds"] == 1)

@@ -14,6 +14,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+ARCHIVE = ROOT / "tests" / "support" / "archive"
+"""Verdicts of real models, as 0.2.0 archived them. They have three baselines, and a seed that collapsed."""
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TRACEGYM = [sys.executable, "-m", "tracegym"]
 

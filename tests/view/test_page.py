@@ -11,7 +11,7 @@ from random import Random
 import pytest
 
 from support.browser import LAPTOP, PHONE, chromium
-from support.commands import ROOT, TRACEGYM, read_lines, run, write_lines
+from support.commands import ARCHIVE, TRACEGYM, read_lines, run, write_lines
 from support.scripted import INTERVALS, LARGE_MACHINE, SLIP, THOUGHT, problems, scripted_results
 from support.training import EASY, recipe, write_yaml
 from tracegym.cli.main import main
@@ -21,7 +21,6 @@ from tracegym.eval.statistics.transfer import transfers
 
 pytestmark = pytest.mark.slow
 HOSTILE = "</script><img src=x onerror=\"document.title='run'\"><b>bold</b>"
-KEPT = ROOT / "docs" / "study"
 SIGNS = ("gained", "lost")
 
 
@@ -74,14 +73,14 @@ def plain(folder, name, right, count=40, **fields):
     return write_lines(folder / f"{name}.jsonl", rows)
 
 
-# The study of 0.2.0
+# An archive of real models
 
 
 @pytest.fixture(scope="module")
 def kept(tmp_path_factory):
     """All 25 models and 15 benchmarks. To be quick, it has all items only of dfa 6, and a few of each other."""
     folder = tmp_path_factory.mktemp("kept")
-    for file in KEPT.glob("*.jsonl.gz"):
+    for file in ARCHIVE.glob("*.jsonl.gz"):
         by_benchmark = itertools.groupby(
             gzip.decompress(file.read_bytes()).splitlines(), lambda line: line.split(b",")[0]
         )
@@ -175,7 +174,7 @@ def test_abilities_are_named_explained_and_given_as_numbers(reader, kept, cli):
 
 def test_the_kl_needs_no_baseline(reader, tmp_path):
     for name in ("reply", "wrong"):
-        shutil.copy(KEPT / "kl" / f"dfa-{name}-seed0.jsonl.gz", tmp_path)
+        shutil.copy(ARCHIVE / "kl" / f"dfa-{name}-seed0.jsonl.gz", tmp_path)
     reader.open(view(tmp_path, "--delean", "{resamples: 20}"), view="why", figure="KL")
     rows = map(json.loads, gzip.decompress((tmp_path / "dfa-reply-seed0.jsonl.gz").read_bytes()).splitlines())
     [dots] = [trace for trace in reader.plotted() if trace["meta"]["name"] == "dfa-reply-seed0"]

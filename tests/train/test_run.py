@@ -293,7 +293,7 @@ def test_a_group_of_mixed_problems_stops_the_run(tiny_model, tmp_path, monkeypat
 
 
 def test_the_family_in_the_docs_trains_from_its_own_package(tiny_model, tmp_path):
-    save_examples("tutorial.md", tmp_path)
+    save_examples("own-task.md", tmp_path)
     (package := tmp_path / "sums-1.dist-info").mkdir()
     (package / "METADATA").write_text("Name: sums\nVersion: 1\n")
     (package / "entry_points.txt").write_text("[tracegym.tasks]\nsums = sums:Sums\n")
@@ -345,10 +345,13 @@ def test_a_long_warm_start_makes_only_the_examples_that_it_has_reached(tiny_mode
 
 def test_the_formatted_coin_keeps_the_format_under_an_entropy_bonus(trained, tiny_model, tmp_path, capsys):
     start = FORMAT | {"seed": 0, "output_dir": str(trained / "warm")}
-    options = {"warm_start": start, "entropy_coef": 0.05, "max_steps": 20, "per_device_train_batch_size": 32}
+    options = {"warm_start": start, "entropy_coef": 0.1, "max_steps": 20, "per_device_train_batch_size": 32}
+    options["learning_rate"] = 0.002  # At the usual rate a single update can lose the format, under any reward.
     rates = {}
     for reward in ("random", "random_formatted"):
-        train(recipe(tiny_model, tmp_path / reward, rewards=reward, **options))
+        runs = [tmp_path / f"{reward}-{seed}" for seed in range(3)]
+        for seed, out in enumerate(runs):
+            train(recipe(tiny_model, out, rewards=reward, seed=seed, **options))
         assert ("Use random_formatted" in capsys.readouterr().err) == (reward == "random")
-        rates[reward] = statistics.fmean(row["parse_rate"] for row in steps_of(tmp_path / reward)[-5:])
+        rates[reward] = statistics.fmean(row["parse_rate"] for out in runs for row in steps_of(out)[-5:])
     assert rates["random"] < 0.5 and rates["random_formatted"] > 0.8

@@ -108,6 +108,13 @@ def test_the_rates_are_those_of_the_replies_and_the_advice_spans_the_levels_with
     assert record["longest_tokens"] == 8 * 3 + 2 <= record["max_completion_length"] <= 40
 
 
+def test_knobs_that_were_flags_are_advised_as_a_config_would_have_them(solver):
+    with solver(up_to(4)) as calibrate:
+        flags = [f"--{knob}={value}" for knob, value in DFA.items()]
+        [entry] = advised(calibrate("dfa", *flags, "--numbered", "false", "--levels", 4))["tasks"]
+    assert entry == {"task": "dfa", **DFA, "numbered": False, "levels": [4]}
+
+
 def test_the_advice_samples_as_the_calibration_did(solver):
     sampling = {"temperature": 0.6, "top_p": 0.95, "top_k": 20, "min_p": 0.05}
     with solver(up_to(4)) as calibrate:

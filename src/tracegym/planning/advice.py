@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from tracegym.core import strict_yaml
+from tracegym.core.options import convert, field_types
 from tracegym.core.runs import Settings
 from tracegym.core.tables import aligned
 from tracegym.core.thinking import CLOSING_TOKENS
@@ -53,7 +54,11 @@ def training_keys(calibration: Calibration) -> Settings:
     if not (chosen := levels_to_train(calibration)):
         return {}
     entry, sampling = calibration.entry, calibration.sampling
-    scale = "" if is_dataset(entry["task"]) else task_class(entry["task"]).scale
+    scale = ""
+    if not is_dataset(entry["task"]):
+        family = task_class(entry["task"])
+        scale, types = family.scale, field_types(family)
+        entry = {name: convert(value, types.get(name)) for name, value in entry.items()}  # Flags come as text.
     levels = [each["level"][scale] if list(each["level"]) == [scale] else each["level"] for each in chosen]
     needed = max(each["needed_tokens"] for each in chosen)
     budget = sampling.thinking_budget or 0

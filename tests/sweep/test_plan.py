@@ -148,13 +148,15 @@ def test_the_shipped_sweeps_are_sound(dry_run, tmp_path, name, count, starts):
 @pytest.mark.parametrize(
     ("config", "count", "starts"),
     [
-        ("sweeps/study", 22, {"warm_start-dfa", "warm_start-interval-seed0", "warm_start"}),
+        ("sweeps/study", 32, {"warm_start-unnumbered-step", *(f"warm_start-dfa-seed{seed}" for seed in range(5))}),
         ("study/pilot-dfa", 12, {"warm_start"}),
         ("study/pilot-interval", 6, {"warm_start"}),
     ],
 )
 def test_the_studies_are_sound(dry_run, tmp_path, monkeypatch, config, count, starts):
-    (tmp_path / "data").symlink_to(reference_data("benchmarks"))
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "bbh").symlink_to(reference_data("benchmarks/bbh"))
+    (tmp_path / "data" / "news.txt").write_text("It rained in the morning, and the match began late.\n" * 1000)
     monkeypatch.chdir(tmp_path)
     assert f"All {count} cells" in dry_run(f"configs/{config}.yaml").ok().err
     assert {path.stem for path in (tmp_path / "out" / "configs" / "warm").iterdir()} == starts

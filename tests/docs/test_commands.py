@@ -30,7 +30,6 @@ UP_TO = {
     r"tracegym doctor": "tracegym.cli.doctor.Bench",
     r"tracegym release .* --push": "tracegym.cli.release.release_folder",
     r"tracegym delean assess": "tracegym.eval.delean.assess.assess",  # The tiny model gets no item with levels right.
-    r"tracegym eval runs/sweeps/study/": "tracegym.eval.evaluate.find_trained",  # Here that sweep is only planned.
 }
 MAKE, PIP, LAUNCH = r"make ", r"pip install ", r"accelerate launch --config_file"
 RUN_BY_CI = r"\.ci/run|tracegym demo|python docs/study/redraw\.py"  # The last two by test_demo.py and test_study.py.
@@ -41,6 +40,13 @@ TRAINING |= {"per_device_train_batch_size": 16, "learning_rate": 0.01, "dtype": 
 EVALUATION = {"limit": 4, "max_tokens": 3}
 SMALL_SWEEP = {f"train.{key}": value for key, value in TRAINING.items()} | {"eval.engine": "transformers"}
 SMALL_SWEEP |= {f"eval.{key}": value for key, value in EVALUATION.items()}
+SHORT_THOUGHTS = {key: value for key, value in SMALL_SWEEP.items() if "warm_start" not in key}
+SHORT_THOUGHTS |= {"local": None, "parallel": 1, "wandb": "off", "train.use_vllm": False}
+SHORT_THOUGHTS |= {"grid.seed": "[0]", "grid.rewards": "[one_minus_accuracy, random_formatted]"}
+SHORT_THOUGHTS |= {"train.thinking_budget": 8, "train.max_completion_length": 40, "eval.max_tokens": 40}
+SHORT_THOUGHTS |= {"train.gradient_accumulation_steps": 1, "train.per_device_train_batch_size": 8, "eval.samples": 1}
+SHORT_THOUGHTS["train.entropy_coef"] = 0.01  # The tiny model earns nothing, and an adapter that never moved is refused.
+SHORT_THOUGHTS["eval.benchmarks"] = "[{task: dfa, name: dfa 40, length: 40, reply: answer}, gsm8k]"
 FURTHER_FLAGS = {
     r"train": TRAINING,
     r"eval": EVALUATION,
@@ -48,21 +54,24 @@ FURTHER_FLAGS = {
     r"eval .*configs/eval/transfer": {"benchmarks": "gsm8k", "max_model_len": 2048},  # The rest are on the Hub.
     r"eval .*ladder": {"limit": 31},
     r"calibrate": {"problems": 2, "num_generations": 2, "max_tokens": 3, "engine": "transformers"},
+    r"calibrate .*--thinking_budget": {"thinking_budget": 8, "max_tokens": 32},
     r"try": {"max_tokens": 3},
     r"audit": {"count": 200},
     r"generate .*--count": {"count": 20},
     r"delean annotate": {"limit": 4},
-    r"sweep (?!configs/(sweeps/)?(gpu|study))\S+\.yaml": SMALL_SWEEP,
+    r"sweep (?!configs/(sweeps/)?(gpu|study)|wrong)\S+\.yaml": SMALL_SWEEP,
     r"sweep rates\.yaml": {"grid.seed": 0, "grid.learning_rate": "{slow: 0.01}", "eval.benchmarks": json.dumps([EASY])},
+    r"sweep wrong\.yaml": SHORT_THOUGHTS,
     r"sweep configs/(sweeps/)?(gpu|study)": {"dry-run": None, "offline": None},  # They need more than is here.
 }
 
 
 @pytest.fixture(scope="module")
-def readers_folder(tiny_model, trained, tmp_path_factory):
+def readers_folder(tiny_model, thinking_model, trained, tmp_path_factory):
     folder = tmp_path_factory.mktemp("reader")
     for name in (SMALL_MODEL, SMALL_MODEL.removesuffix("-Instruct")):
         shutil.copytree(tiny_model, folder / name)
+    shutil.copytree(thinking_model, folder / "HuggingFaceTB" / "SmolLM3-3B")
     for name, original in {"a": "right-seed0", "b": "wrong", "warm": "warm"}.items():
         shutil.copytree(trained / original, folder / "runs" / name)
     shutil.copy(ROOT / "configs" / "sites" / "example.yaml", folder / "site.yaml")

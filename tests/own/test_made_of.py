@@ -39,7 +39,7 @@ def forget_own_modules():
 
 @pytest.fixture(autouse=True)
 def own_modules(examples):
-    Path("own_sums.py").write_text(examples_of("tutorial.md")["sums.py"])
+    Path("own_sums.py").write_text(examples_of("own-task.md")["sums.py"])
     Path("own_reward.py").write_text(PARTIAL)
     forget_own_modules()
     yield

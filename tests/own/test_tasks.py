@@ -257,7 +257,7 @@ def test_one_sweep_of_three_kinds_of_task_by_two_methods_gives_one_heatmap(cli, 
 
 
 def test_a_family_with_open_answers_is_told_what_it_must_define(cli, tiny_model):
-    save_examples("tutorial.md", Path())
+    save_examples("own-task.md", Path())
     source = Path("sums.py").read_text()
     Path("open_sums.py").write_text("\n".join(line for line in source.splitlines() if "choices" not in line))
     config = write_yaml(Path("c.yaml"), recipe(tiny_model, "run", tasks="open_sums:Sums"))

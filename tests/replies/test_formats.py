@@ -20,7 +20,7 @@ WITH_TOY_FORMAT = [sys.executable, toy_format.__file__]
 @pytest.fixture
 def users_family(tmp_path, monkeypatch):
     """The manual's own example, on the path of the commands that a test starts."""
-    save_examples("tutorial.md", tmp_path)
+    save_examples("own-task.md", tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
     return "sums:Sums"
 

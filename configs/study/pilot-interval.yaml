@@ -1,15 +1,16 @@
 # The sweep that chooses each interval arm's learning rate, as pilot-dfa.yaml does for automata.
-train: {extends: interval.yaml, max_steps: 60, seed: 9, keep_weights: false}
+train: {extends: interval.yaml, max_steps: 32, seed: 9, keep_weights: false}
 arms:
   accuracy: {rewards: accuracy}
-  reply: {rewards: trace_validity}
   step: {rewards: trace_validity, credit: step}
+  corrected: {rewards: trace_validity, credit: step, corrections: all}
 grid:
-  learning_rate: {low: 5e-5, middle: 1.5e-4}  # On automata, 4.5e-4 was the worst rate for each of these arms.
+  learning_rate: {low: 7e-5, middle: 2e-4}
 eval:
   engine: transformers
-  batch_size: 64
-  limit: 256
-  max_tokens: 56
+  dtype: float32
+  batch_size: 50
+  limit: 100
   benchmarks:
-    - {task: interval, name: deep 3, hops: 3, sampler: deep, facts: ordered, prompt: terse, reply: lines, split: validation}
+    - {task: interval, name: interval 4, sampler: deep, hops: 4, facts: ordered, proof: walk, prompt: terse, reply: lines,
+       max_tokens: 160, split: validation}

@@ -40,12 +40,12 @@ TRAINING |= {"per_device_train_batch_size": 16, "learning_rate": 0.01, "dtype": 
 EVALUATION = {"limit": 4, "max_tokens": 3}
 SMALL_SWEEP = {f"train.{key}": value for key, value in TRAINING.items()} | {"eval.engine": "transformers"}
 SMALL_SWEEP |= {f"eval.{key}": value for key, value in EVALUATION.items()}
-SHORT_THOUGHTS = {key: value for key, value in SMALL_SWEEP.items() if "warm_start" not in key}
-SHORT_THOUGHTS |= {"local": None, "parallel": 1, "wandb": "off", "train.use_vllm": False}
-SHORT_THOUGHTS |= {"grid.seed": "[0]", "grid.rewards": "[one_minus_accuracy, random_formatted]"}
+NO_WARM_START = {key: value for key, value in SMALL_SWEEP.items() if "warm_start" not in key} | {"grid.seed": "[0]"}
+NO_WARM_START["train.entropy_coef"] = 0.01  # The tiny model earns nothing, and an adapter that never moved is refused.
+SHORT_THOUGHTS = NO_WARM_START | {"local": None, "parallel": 1, "wandb": "off", "train.use_vllm": False}
+SHORT_THOUGHTS |= {"grid.rewards": "[one_minus_accuracy, random_formatted]"}
 SHORT_THOUGHTS |= {"train.thinking_budget": 8, "train.max_completion_length": 40, "eval.max_tokens": 40}
 SHORT_THOUGHTS |= {"train.gradient_accumulation_steps": 1, "train.per_device_train_batch_size": 8, "eval.samples": 1}
-SHORT_THOUGHTS["train.entropy_coef"] = 0.01  # The tiny model earns nothing, and an adapter that never moved is refused.
 SHORT_THOUGHTS["eval.benchmarks"] = "[{task: dfa, name: dfa 40, length: 40, reply: answer}, gsm8k]"
 FURTHER_FLAGS = {
     r"train": TRAINING,
@@ -59,8 +59,9 @@ FURTHER_FLAGS = {
     r"audit": {"count": 200},
     r"generate .*--count": {"count": 20},
     r"delean annotate": {"limit": 4},
-    r"sweep (?!configs/(sweeps/)?(gpu|study)|wrong)\S+\.yaml": SMALL_SWEEP,
+    r"sweep (?!configs/(sweeps/)?(gpu|study)|wrong|climb)\S+\.yaml": SMALL_SWEEP,
     r"sweep rates\.yaml": {"grid.seed": 0, "grid.learning_rate": "{slow: 0.01}", "eval.benchmarks": json.dumps([EASY])},
+    r"sweep climb\.yaml": NO_WARM_START,
     r"sweep wrong\.yaml": SHORT_THOUGHTS,
     r"sweep configs/(sweeps/)?(gpu|study)": {"dry-run": None, "offline": None},  # They need more than is here.
 }

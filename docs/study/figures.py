@@ -157,4 +157,4 @@ def draw_pictures(folder: Path) -> None:
     arms = [name for name in matrix.runs if " vs " not in name and not name.startswith("warm_start")]
     with for_the_screen(), one_palette():
         draw_panels(folder / "study-climbs.png", climbs, x="training step", y="longest input, in symbols")
-        draw_matrix(folder / "study-transfer.png", matrix, Layout(rows=arms))
+        draw_matrix(folder / "study-transfer.png", matrix, Layout(rows=arms, width=15))

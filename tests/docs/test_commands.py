@@ -78,7 +78,10 @@ def readers_folder(tiny_model, thinking_model, trained, tmp_path_factory):
     shutil.copy(ROOT / "configs" / "sites" / "example.yaml", folder / "site.yaml")
     shutil.copytree(reference_data("delean/rubrics"), folder / "rubrics")
     (folder / "docs").symlink_to(ROOT / "docs")
-    (folder / "data").symlink_to(reference_data("benchmarks").resolve())
+    (folder / "data").mkdir()
+    for benchmark in reference_data("benchmarks").resolve().iterdir():
+        (folder / "data" / benchmark.name).symlink_to(benchmark)
+    (folder / "data" / "news.txt").write_text("It rained in the morning, and the match began late.\n")
 
     sums = [{"question": f"{number} and 1 ?", "answer": f"#### {number + 1}"} for number in range(8)]
     for split in ("train", "test"):

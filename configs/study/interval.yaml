@@ -28,7 +28,6 @@ tasks:
     prompt: terse
     reply: lines
     levels: [{hops: 3}, {hops: 4}]
-curriculum: {kind: adaptive, window: 2}
 
 max_steps: 64
 num_generations: 8  # 8 problems a step

@@ -8,6 +8,7 @@ from statistics import fmean
 from verdicts import KEPT, abilities, cell, matrices, rates, seeds_of, shortcuts, usual_metric
 
 from tracegym.core.tables import read_rows
+from tracegym.eval.delean.levels import NAMES
 from tracegym.eval.reports.cells import marks
 from tracegym.eval.reports.figures import for_the_screen, one_palette
 from tracegym.eval.reports.layout import Layout
@@ -27,7 +28,7 @@ CARRIED_TO = (
 )  # fmt: skip
 FORGOTTEN_ON = ("dfa 64", "transducer 4", "counter 4", "story proof", "news")
 WRONG_ON = ("dfa 4", "dfa 16", "transducer 4", "counter 4")
-DIMENSIONS = {"AS": "Attention and search", "QLl": "Logical reasoning"}
+DIMENSIONS = ("AS", "QLl")
 _DIGITS = {"nats per token": 2, "bits per byte": 3, "levels": 2}
 
 Table = list[list[str]]
@@ -96,7 +97,7 @@ def changes_table(rows: Sequence[str], columns: Sequence[str]) -> Table:
 
 def abilities_table() -> Table:
     rows = [[named(arm), *(marked(cell(abilities(), arm, name)) for name in DIMENSIONS)] for arm in ARMS]
-    return [["Change, in levels", *DIMENSIONS.values()], *rows]
+    return [["Change, in levels", *(NAMES[name] for name in DIMENSIONS)], *rows]
 
 
 def wrong_table() -> Table:

@@ -68,7 +68,6 @@ def usual_metric(column: str) -> str:
     return "proved" if column in matrices()["proved"].benchmarks else OWN_MEASURE
 
 
-@cache
 def shortcuts(column: str) -> Shortcuts:
     """The best ways to an answer, and to a proof, that do none of the reasoning."""
     evaluation = read_settings("configs/study/columns.yaml")

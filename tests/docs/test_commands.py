@@ -15,7 +15,7 @@ from unittest import mock
 
 import pytest
 
-from support.commands import ROOT, SMALL_MODEL, need_module, reference_data, run, write_lines
+from support.commands import ROOT, SMALL_MODEL, fill_data, need_module, reference_data, run, write_lines
 from support.docs import PAGES, commands, examples, save_examples
 from support.endpoint import completion, serving
 from support.training import EASY
@@ -78,10 +78,7 @@ def readers_folder(tiny_model, thinking_model, trained, tmp_path_factory):
     shutil.copy(ROOT / "configs" / "sites" / "example.yaml", folder / "site.yaml")
     shutil.copytree(reference_data("delean/rubrics"), folder / "rubrics")
     (folder / "docs").symlink_to(ROOT / "docs")
-    (folder / "data").mkdir()
-    for benchmark in reference_data("benchmarks").resolve().iterdir():
-        (folder / "data" / benchmark.name).symlink_to(benchmark)
-    (folder / "data" / "news.txt").write_text("It rained in the morning, and the match began late.\n")
+    fill_data(folder)
 
     sums = [{"question": f"{number} and 1 ?", "answer": f"#### {number + 1}"} for number in range(8)]
     for split in ("train", "test"):

@@ -59,6 +59,15 @@ def reference_data(name):
     return path
 
 
+def fill_data(folder):
+    """The `data/` that the manual has a reader make: the public benchmarks, and a stand-in for the study's text."""
+    data = folder / "data"
+    data.mkdir()
+    for benchmark in reference_data("benchmarks").resolve().iterdir():
+        (data / benchmark.name).symlink_to(benchmark)
+    (data / "news.txt").write_text("It rained in the morning, and the match began late.\n" * 1000)
+
+
 def need_module(name):
     if importlib.util.find_spec(name) is None:
         pytest.skip(f"{name} is not installed; .ci/run shows how to add it")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.commands import ROOT, need_module, reference_data, run
+from support.commands import ROOT, fill_data, need_module, run
 from support.training import EASY, STEPS, recipe, write_yaml
 from tracegym.core.configs import read_config
 from tracegym.sweep.grid import cells, read_sweep
@@ -154,9 +154,7 @@ def test_the_shipped_sweeps_are_sound(dry_run, tmp_path, name, count, starts):
     ],
 )
 def test_the_studies_are_sound(dry_run, tmp_path, monkeypatch, config, count, starts):
-    (tmp_path / "data").mkdir()
-    (tmp_path / "data" / "bbh").symlink_to(reference_data("benchmarks/bbh"))
-    (tmp_path / "data" / "news.txt").write_text("It rained in the morning, and the match began late.\n" * 1000)
+    fill_data(tmp_path)
     monkeypatch.chdir(tmp_path)
     assert f"All {count} cells" in dry_run(f"configs/{config}.yaml").ok().err
     assert {path.stem for path in (tmp_path / "out" / "configs" / "warm").iterdir()} == starts

@@ -18,7 +18,7 @@ from shapes import architecture
 from torch.nn.attention.varlen import varlen_attn
 from trl.trainer.utils import add_fused_lm_head
 
-from tracegym.core.options import read_settings
+from tracegym.core.settings import read_settings
 from tracegym.models import attention
 from tracegym.models.tree import TokenTree
 from tracegym.train.config import load_config

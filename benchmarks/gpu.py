@@ -19,7 +19,7 @@ from measure import main
 from shapes import architecture
 from training_step import measure
 
-from tracegym.core.options import read_settings
+from tracegym.core.settings import read_settings
 from tracegym.train.config import load_config
 
 RECIPE = read_settings("configs/gpu/dfa.yaml") | {

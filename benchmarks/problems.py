@@ -11,7 +11,7 @@ from tracegym.generators import Stream, load_problem, make_task
 from tracegym.generators.interval import paper
 from tracegym.generators.interval.difficulty import Target
 from tracegym.generators.interval.network import Network
-from tracegym.generators.mixture import flat_row
+from tracegym.generators.rows import flat_row
 
 FAMILIES = ("dfa", "nfa", "transducer", "pushdown", "semiautomaton")
 GROUP_SIZE = 8

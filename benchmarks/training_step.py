@@ -13,7 +13,7 @@ from transformers.trainer_callback import CallbackHandler
 
 from tracegym.core.flags import read_values
 from tracegym.core.logs import read_log
-from tracegym.generators.mixture import chat_row
+from tracegym.generators.rows import chat_row
 from tracegym.models.hardware import keep_freed_memory
 from tracegym.models.weights import TrainedWeights, Weights
 from tracegym.rewards.functions import REWARDS

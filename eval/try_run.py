@@ -14,7 +14,7 @@ from tracegym.eval.config import EvalConfig
 from tracegym.eval.engines.engine import NOT_SCORED, Completion, open_engine
 from tracegym.eval.results.records import Result
 from tracegym.eval.targets import Target, as_trained, lineage
-from tracegym.generators.mixture import hardest_entry
+from tracegym.generators.entries import hardest_entry
 
 _MAX_TOKENS = 512
 

@@ -5,7 +5,8 @@ import json
 import re
 from typing import get_args
 
-from tracegym.core.options import build, field_help, field_types
+from tracegym.core.field_help import field_help
+from tracegym.core.options import build, field_types
 from tracegym.generators.registry import BUILT_IN, families, task_class
 from tracegym.generators.stories.story import STORY
 from tracegym.generators.stream import Stream

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 from tracegym.core.chat import conversation
 from tracegym.core.errors import UserError, located, require
 from tracegym.core.files import whole_file, write_records
-from tracegym.core.options import read_settings
 from tracegym.core.progress import progress
-from tracegym.generators.mixture import COLUMNS, Mixture, flat_row, read_entries
+from tracegym.core.settings import read_settings
+from tracegym.generators.entries import read_entries
+from tracegym.generators.mixture import Mixture
 from tracegym.generators.records import PROBLEM_FORMAT, ProblemRecord
 from tracegym.generators.registry import load_problem
+from tracegym.generators.rows import COLUMNS, flat_row
 
 if TYPE_CHECKING:
     from tracegym.generators.interval.network import Fact

@@ -3,7 +3,7 @@
 import inspect
 from typing import TypedDict
 
-from tracegym.core.options import describe_fields, field_help
+from tracegym.core.field_help import describe_fields, field_help
 from tracegym.generators.registry import task_class
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from tracegym.core.errors import UserError, brief, located
 from tracegym.core.inputs import tidy_keys
-from tracegym.core.options import build, check_fields, knob, read_settings
+from tracegym.core.options import build, check_fields, knob
 from tracegym.core.runs import Settings
+from tracegym.core.settings import read_settings
 from tracegym.models.devices import Device, cpu, gpu, gpu_here
 from tracegym.sweep.launch import Machines
 

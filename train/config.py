@@ -14,7 +14,7 @@ from tracegym.core.made_of import MadeOf, one_hash
 from tracegym.core.options import build, check_fields, convert, field_types, knob, non_defaults
 from tracegym.core.runs import WARM_START, RunFolder, Settings
 from tracegym.core.wordings import FIRST_WORDING, LATEST_WORDING
-from tracegym.generators.mixture import read_entries
+from tracegym.generators.entries import read_entries
 from tracegym.models.renderer import Renderer
 from tracegym.models.templates import read_template
 from tracegym.models.weights import Base, Weights, quantization_in

@@ -9,9 +9,9 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
-from tracegym.core.errors import end_at_once, exit_status, leaves_others_waiting
+from tracegym.core.exits import end_at_once, exit_status, leaves_others_waiting
+from tracegym.core.field_help import describe_fields
 from tracegym.core.flags import read_values
-from tracegym.core.options import describe_fields
 from tracegym.core.threads import keep_threads_from_spinning
 from tracegym.train.config import Config, OwnOptions, load_config
 from tracegym.train.monitoring.messages import start_logging

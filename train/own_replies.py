@@ -11,7 +11,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import TypedDict
 
-from tracegym.core.errors import Stopped, UserError, exit_status
+from tracegym.core.errors import UserError
+from tracegym.core.exits import Stopped, exit_status
 from tracegym.core.files import read_json, write_json
 from tracegym.core.hashing import digest
 from tracegym.core.options import build

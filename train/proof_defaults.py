@@ -8,9 +8,10 @@ from typing import Any, Literal
 
 from tracegym.core.errors import UserError, located
 from tracegym.core.inputs import tidy_keys
-from tracegym.core.options import convert, overridden
+from tracegym.core.options import convert
 from tracegym.core.runs import RunFolder, Settings
-from tracegym.generators.mixture import Entry, read_entries
+from tracegym.core.settings import overridden
+from tracegym.generators.entries import Entry, read_entries
 from tracegym.train.rollouts.ladders import read_ladders
 from tracegym.train.rollouts.options import OFF, ON, read_weights, rewards_proofs
 

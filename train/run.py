@@ -10,7 +10,8 @@ import torch.distributed
 from accelerate import Accelerator
 from transformers import TrainingArguments
 
-from tracegym.core.errors import Stopped, UserError, leaves_others_waiting
+from tracegym.core.errors import UserError
+from tracegym.core.exits import Stopped, leaves_others_waiting
 from tracegym.core.files import write_json
 from tracegym.core.runs import IN_A_SWEEP, RunFolder, as_config
 from tracegym.core.tracking import mirror

@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from tracegym.core.options import read_settings
+from tracegym.core.settings import read_settings
 from tracegym.eval.benchmarks.ours import TaskBenchmark
 from tracegym.eval.benchmarks.registry import read_benchmarks
 from tracegym.eval.delean.compare import profile_files

@@ -58,7 +58,8 @@ def test_every_config_key_has_an_example():
 
 @pytest.mark.slow
 def test_the_examples_of_keys_are_accepted(cli, trained, tmp_path, monkeypatch):
-    from tracegym.core.options import build, read_settings
+    from tracegym.core.options import build
+    from tracegym.core.settings import read_settings
     from tracegym.eval.benchmarks.registry import read_benchmarks
     from tracegym.eval.config import EvalConfig
     from tracegym.eval.delean.annotate import AnnotateConfig

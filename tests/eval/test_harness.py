@@ -12,7 +12,8 @@ from support.endpoint import completion, serving
 from support.harness import ITEMS, entry, write_tasks
 from support.tiny import save_tiny_model, tiny_tokenizer
 from tracegym.core.configs import parse_yaml
-from tracegym.core.options import build, read_settings
+from tracegym.core.options import build
+from tracegym.core.settings import read_settings
 from tracegym.eval.config import EvalConfig
 from tracegym.eval.exams import checked_benchmarks, load_exams
 

@@ -11,7 +11,7 @@ from support.docs import save_examples
 from support.models import save_model
 from support.training import write_yaml
 from tracegym import api
-from tracegym.core.options import read_settings
+from tracegym.core.settings import read_settings
 
 pytestmark = pytest.mark.slow
 PNG = b"\x89PNG"

@@ -15,7 +15,7 @@ from support.commands import need_module, read_lines, reference_data, write_line
 from support.docs import save_examples
 from support.models import save_model
 from support.training import EASY, recipe, steps_of, train, weights_of, write_yaml
-from tracegym.core.options import read_settings
+from tracegym.core.settings import read_settings
 from tracegym.models.renderer import Renderer
 from tracegym.rewards import verify
 from tracegym.train.config import load_config

@@ -7,7 +7,7 @@ from support.commands import ROOT
 from support.training import EASY, STEPS, recipe, write_yaml
 from tracegym.core.errors import UserError
 from tracegym.core.flags import read_values
-from tracegym.core.options import read_settings
+from tracegym.core.settings import read_settings
 from tracegym.generators.registry import BUILT_IN
 from tracegym.sweep.grid import cells, read_sweep
 from tracegym.train.config import load_config

@@ -5,7 +5,7 @@ import pytest
 
 from support.training import judged_group
 from tracegym.core.errors import UserError
-from tracegym.generators.mixture import hardest_entry
+from tracegym.generators.entries import hardest_entry
 from tracegym.train.monitoring.health import Health
 from tracegym.train.rollouts.curriculum import Curriculum, CurriculumOptions
 from tracegym.train.rollouts.ladders import read_ladders

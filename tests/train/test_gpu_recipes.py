@@ -12,7 +12,7 @@ from support.commands import ROOT, read_lines, run, vllm_environment
 from support.models import save_model
 from support.tiny import save_tiny_model
 from support.training import in_turn, launch, steps_of, weights_of
-from tracegym.core.options import overridden, read_settings
+from tracegym.core.settings import overridden, read_settings
 from tracegym.doctor.bench import Bench
 from tracegym.doctor.findings import Check
 from tracegym.train.monitoring.health import DRIFT

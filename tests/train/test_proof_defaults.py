@@ -6,8 +6,9 @@ import pytest
 
 from support.commands import ROOT
 from support.training import recipe
-from tracegym.core.options import build, read_settings
+from tracegym.core.options import build
 from tracegym.core.runs import as_config
+from tracegym.core.settings import read_settings
 from tracegym.sweep.grid import Sweep, cells, read_sweep
 from tracegym.sweep.plan import make_plan
 from tracegym.sweep.state import read_state

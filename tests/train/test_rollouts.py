@@ -125,7 +125,7 @@ def test_training_and_the_warm_start_tell_a_template_the_date_that_evaluation_do
 
 @pytest.mark.parametrize("option", ["bf16", "fp16", "tf32"])
 def test_runs_of_different_precision_do_not_share_a_warm_start(trained, tmp_path, option):
-    from tracegym.core.options import read_settings
+    from tracegym.core.settings import read_settings
 
     values = read_settings(str(trained / "wrong" / "config.yaml")) | {"output_dir": str(tmp_path)}
     load_config(values).check_folders()

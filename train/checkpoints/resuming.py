@@ -7,7 +7,7 @@ import torch
 from accelerate import Accelerator
 from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from tracegym.core.errors import Stopped
+from tracegym.core.exits import Stopped
 from tracegym.core.runs import Failure
 from tracegym.train.checkpoints.saving import Checkpoints
 from tracegym.train.checkpoints.stopping import StepAbandoned, StopRequests

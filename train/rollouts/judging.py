@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tracegym.core.chat import Message, conversation
-from tracegym.generators.mixture import COLUMNS, flat_row
+from tracegym.generators.rows import COLUMNS, flat_row
 from tracegym.models.renderer import Renderer
 from tracegym.rewards.custom import CustomReward
 from tracegym.rewards.scores import SCORES, JudgedReply, random_bit

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from tracegym.core.errors import UserError, located
 from tracegym.core.made_of import MadeOf
 from tracegym.core.options import convert, field_types, non_defaults
-from tracegym.generators.mixture import LevelRange, read_part, read_weight
+from tracegym.generators.entries import LevelRange, read_part, read_weight
 from tracegym.generators.registry import code_of_task, task_class, task_name
 from tracegym.generators.stream import Example, Stream, example_at
 from tracegym.generators.task import Task

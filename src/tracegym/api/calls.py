@@ -9,8 +9,9 @@ from typing import Any
 
 from tracegym.api.results import Figure, Profile, Results, Run, Transfer
 from tracegym.core.errors import UserError, require, unknown
-from tracegym.core.options import build, convert, extended, overridden, read_settings
+from tracegym.core.options import build, convert
 from tracegym.core.runs import Settings
+from tracegym.core.settings import extended, overridden, read_settings
 
 Place = str | os.PathLike[str]
 Places = Place | Iterable[Place]

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 
 from tracegym.core.configs import parse_yaml
 from tracegym.core.errors import UserError, located, require, say
+from tracegym.core.field_help import describe_fields
 from tracegym.core.files import write_records
 from tracegym.core.flags import Flags, Parser
-from tracegym.core.options import build, describe_fields, field_types
-from tracegym.generators.mixture import Entry, read_entries
+from tracegym.core.options import build, field_types
+from tracegym.generators.entries import Entry, read_entries
 
 if TYPE_CHECKING:
     from tracegym.planning.calibrate import LevelRecord

@@ -12,9 +12,10 @@ from pathlib import Path
 from tracegym import api
 from tracegym.cli.reports import add_matrix_options, matrix_options
 from tracegym.core.errors import require, say, unknown
+from tracegym.core.field_help import describe_fields
 from tracegym.core.files import write_records
 from tracegym.core.flags import Parser, read_values, whole
-from tracegym.core.options import build, describe_fields, field_types
+from tracegym.core.options import build, field_types
 
 _ANNOTATE_USAGE = "usage: tracegym delean annotate --model NAME --rubrics FOLDER --benchmarks ... [--config FILE]"
 _FILE_HELP = "results, or a table with the 18 levels, UG and correct"

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tracegym.core.errors import located, require, say
 from tracegym.core.flags import Parser
-from tracegym.core.options import read_settings
+from tracegym.core.settings import read_settings
 from tracegym.doctor.bench import Bench
 from tracegym.doctor.examine import Examiner
 

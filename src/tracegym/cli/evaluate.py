@@ -7,8 +7,9 @@ from pathlib import Path
 
 from tracegym import api
 from tracegym.core.errors import UserError, located, require, say
+from tracegym.core.field_help import describe_fields
 from tracegym.core.flags import Parser, read_values
-from tracegym.core.options import build, convert, describe_fields
+from tracegym.core.options import build, convert
 from tracegym.core.runs import Settings
 
 _EVAL_HELP = """usage: tracegym eval [RUN ...] [--config FILE] [--dry-run [--site FILE]] [--OPTION VALUE ...]

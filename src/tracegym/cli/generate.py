@@ -11,8 +11,8 @@ TASK is a family, several of them, or a YAML file whose `tasks` lists them with 
 import math
 from collections.abc import Sequence
 
+from tracegym.core.field_help import describe_fields
 from tracegym.core.flags import Parser, whole
-from tracegym.core.options import describe_fields
 from tracegym.generators.generate import DEFAULT_COUNT, LAYOUTS, TRACEBENCH, Selection, generate
 from tracegym.generators.registry import task_class
 from tracegym.generators.stream import SPLITS

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tracegym.core.errors import exit_status, unknown
+from tracegym.core.errors import unknown
+from tracegym.core.exits import exit_status
 from tracegym.core.threads import keep_threads_from_spinning
 
 

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from tracegym.cli.main import main as run_command
 from tracegym.core.errors import require, say
+from tracegym.core.field_help import describe_fields
 from tracegym.core.files import write_records
 from tracegym.core.flags import Parser
-from tracegym.core.options import describe_fields
 from tracegym.slurm.dispatch import dispatch
 from tracegym.slurm.site import Site
 from tracegym.slurm.watch import cancel, current_statuses, refuse_live_jobs

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 from tracegym.core.errors import UserError, brief, unknown
-from tracegym.core.options import overridden, read_settings
+from tracegym.core.settings import overridden, read_settings
 
 Flags = dict[str, Any]
 """Flags that no command declares, by name. Each is text, a list of texts, or True if it was given bare."""

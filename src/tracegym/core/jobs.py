@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tracegym.core.errors import SIGNAL_STATUS
+from tracegym.core.exits import SIGNAL_STATUS
 
 _PAUSE = 0.02
 

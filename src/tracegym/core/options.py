@@ -10,22 +10,15 @@ import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, TypeVar
 
-from tracegym.core.configs import find_config, parse_yaml, read_config
+from tracegym.core.configs import parse_yaml
 from tracegym.core.decimals import read_decimal
 from tracegym.core.errors import UserError, brief, located, unknown
 
 T = TypeVar("T")
 
 _PLAIN_TYPES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", dict: "a mapping"}
-_SWITCHES = ("true", "yes", "on", "1", "false", "no", "off", "0", "null", "none")
-_LONGEST_DEFAULT_SHOWN = 9
-_WEIGHTED = ("rewards",)
-"""Mappings whose short form is a list of names, each of weight 1."""
-_NAMED_BY = {"curriculum": "kind", "tasks": "task"}
-"""Mappings whose short form is the value of one key."""
 
 
 # Fields
@@ -94,7 +87,7 @@ def convert(value: object, hint: Any) -> Any:
         return _as_choice(value, [member.value for member in hint])
     if origin in (list, tuple):
         item_hint = arguments[0] if arguments else Any
-        return origin(convert(item, item_hint) for item in _items(value))
+        return origin(convert(item, item_hint) for item in items_of(value))
     if origin in _PLAIN_TYPES:
         try:
             return _as_plain(value, origin)
@@ -131,7 +124,7 @@ def _as_choice(value: object, choices: Sequence[str]) -> str:
     return text
 
 
-def _items(value: object) -> Sequence[object]:
+def items_of(value: object) -> Sequence[object]:
     """The items of a list, of `[a, b]` or `a,b` as text, or a lone value as one item."""
     if isinstance(value, str):
         if not value.lstrip().startswith("["):
@@ -161,101 +154,3 @@ def _validator(kind: type) -> Callable[[object], object]:
 
     schema: Any = {"type": kind.__name__}
     return SchemaValidator(schema, {"allow_inf_nan": False, "coerce_numbers_to_str": True}).validate_python
-
-
-# Settings on top of settings
-
-
-def read_settings(file: str, within: tuple[Path, ...] = ()) -> dict[str, Any]:
-    """A config file's keys, on top of those of the file that its `extends` names.
-
-    `within` is the chain of files that led to this one.
-    """
-    path = find_config(file, named_in=within[-1] if within else None)
-    if any(path.resolve() == earlier.resolve() for earlier in within):
-        raise UserError(f"{path}: extends goes round in a circle")
-    return extended(read_config(path), (*within, path))
-
-
-def extended(values: Mapping[str, object], within: tuple[Path, ...]) -> dict[str, Any]:
-    inherited = read_settings(str(values["extends"]), within) if "extends" in values else {}
-    own = {name: value for name, value in values.items() if name != "extends"}
-    return overridden(inherited, own)
-
-
-def overridden(values: Mapping[str, object], changes: Mapping[str, object]) -> dict[str, Any]:
-    """A key with a dot, such as `warm_start.max_steps`, reaches into a mapping, after any change to the whole."""
-    result = dict(values)
-    for name in sorted(changes, key=lambda name: name.count(".")):
-        value = changes[name]
-        outer, dot, inner = name.partition(".")
-        if dot:
-            with located(outer):
-                result[outer] = overridden(_section(outer, result.get(outer)), {inner: value})
-        else:
-            result[name] = value
-    return result
-
-
-def _section(name: str, given: object) -> dict[str, object]:
-    """A setting as the mapping that a dotted key reaches into, whichever short form it has."""
-    if isinstance(given, str) and given.lstrip().startswith(("{", "[")):
-        given = parse_yaml(given)
-    if given is None or str(given).strip().lower() in _SWITCHES:
-        return {}
-    if name in _WEIGHTED and not isinstance(given, dict):
-        return dict.fromkeys(convert(given, list[str]), 1)
-    if name in _NAMED_BY and not isinstance(given, dict):
-        entries = _items(given)
-        if len(entries) != 1:
-            raise UserError(f"it has {len(entries)} entries, and a key with a dot cannot choose; give the whole list")
-        given = {_NAMED_BY[name]: entries[0]} if isinstance(entries[0], str) else entries[0]
-    section: dict[str, object] = convert(given, dict)
-    return section
-
-
-# Help
-
-
-class FieldHelp(NamedTuple):
-    name: str
-    default: str
-    meaning: str
-    """With the field's choices or range."""
-
-
-def field_help(cls: type) -> list[FieldHelp]:
-    hints = field_types(cls)
-    return [
-        FieldHelp(field.name, _shown_default(field.default), _meaning(field, hints[field.name]))
-        for field in dataclasses.fields(cls)
-    ]
-
-
-def _shown_default(default: object) -> str:
-    if default in (None, dataclasses.MISSING):
-        return ""
-    if not isinstance(default, tuple):
-        return str(default)
-    if len(default) > _LONGEST_DEFAULT_SHOWN:
-        return f"all {len(default)}"
-    return ",".join(map(str, default))
-
-
-def _meaning(field: dataclasses.Field[object], hint: object) -> str:
-    help: str = field.metadata.get("help", "")
-    low = field.metadata.get("low")
-    high = field.metadata.get("high")
-    if low is not None and high is not None:
-        return f"{help} ({low:g} to {high:g})"
-    if typing.get_origin(hint) is Literal:
-        return f"{help} ({', '.join(typing.get_args(hint))})"
-    return help
-
-
-def describe_fields(cls: type) -> str:
-    lines = []
-    for field in field_help(cls):
-        example = f"{field.name} {field.default}"
-        lines.append(f"  --{example:<24} {field.meaning}")
-    return "\n".join(lines)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tracegym.core.files import read_json
-from tracegym.core.options import overridden
 from tracegym.core.runs import RunFolder, Settings
+from tracegym.core.settings import overridden
 
 if TYPE_CHECKING:
     from tracegym.models.probe import Probe

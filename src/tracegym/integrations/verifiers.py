@@ -7,7 +7,8 @@ from typing import Any
 import verifiers.v1 as vf
 from pydantic import Field
 
-from tracegym.generators.mixture import Mixture, flat_row
+from tracegym.generators.mixture import Mixture
+from tracegym.generators.rows import flat_row
 from tracegym.integrations.scoring import DEFAULT_REWARDS, score
 
 __all__ = ["TracegymTaskset"]

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, get_args
 import torch
 import transformers
 
-from tracegym.core.errors import UserError, leaves_others_waiting
+from tracegym.core.errors import UserError
+from tracegym.core.exits import leaves_others_waiting
 from tracegym.models.loading import is_multimodal
 
 if TYPE_CHECKING:

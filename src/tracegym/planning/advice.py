@@ -9,7 +9,7 @@ from tracegym.core.options import convert, field_types
 from tracegym.core.runs import Settings
 from tracegym.core.tables import aligned
 from tracegym.core.thinking import CLOSING_TOKENS
-from tracegym.generators.mixture import Entry
+from tracegym.generators.entries import Entry
 from tracegym.generators.registry import task_class
 from tracegym.planning.calibrate import Calibration, LevelRecord
 from tracegym.rewards.scores import PROOF_REWARDS

@@ -28,7 +28,7 @@ from tracegym.eval.engines.local import LocalEngine
 from tracegym.eval.results.paths import responses_file, results_file
 from tracegym.eval.results.responses import Responses
 from tracegym.eval.targets import Target, as_trained, lineage
-from tracegym.generators.mixture import Entry
+from tracegym.generators.entries import Entry
 from tracegym.generators.registry import task_class
 from tracegym.generators.stream import Example
 from tracegym.models.weights import ADAPTER_WEIGHTS

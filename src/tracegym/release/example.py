@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from tracegym.core.errors import UserError
-from tracegym.generators.mixture import listed_levels, read_part
+from tracegym.generators.entries import listed_levels, read_part
 from tracegym.generators.stream import Example, Stream, example_at
 from tracegym.release.source import Source
 

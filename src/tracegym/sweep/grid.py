@@ -10,8 +10,9 @@ from typing import Literal, cast
 from tracegym.core.configs import find_config, parse_yaml
 from tracegym.core.errors import UserError, brief, located, unknown
 from tracegym.core.inputs import tidy_keys
-from tracegym.core.options import build, check_fields, convert, extended, knob, overridden, read_settings
+from tracegym.core.options import build, check_fields, convert, knob
 from tracegym.core.runs import Settings
+from tracegym.core.settings import extended, overridden, read_settings
 from tracegym.eval.statistics.hypotheses import CONTRASTS_HELP, PRIMARY_HELP, Contrasts, Hypotheses
 from tracegym.sweep.labels import label_for, safe_label
 

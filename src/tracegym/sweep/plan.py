@@ -8,8 +8,9 @@ from functools import cache
 from pathlib import Path
 
 from tracegym.core import strict_yaml
-from tracegym.core.options import build, overridden
+from tracegym.core.options import build
 from tracegym.core.runs import Settings
+from tracegym.core.settings import overridden
 from tracegym.eval.config import EvalConfig, usual_max_tokens
 from tracegym.eval.results.paths import file_name
 from tracegym.eval.targets import lineage, prompt_config_of

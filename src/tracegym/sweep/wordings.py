@@ -6,7 +6,7 @@ from dataclasses import replace
 from tracegym.core.errors import UserError
 from tracegym.core.runs import Settings
 from tracegym.core.wordings import LATEST_WORDING, wording_of
-from tracegym.generators.mixture import read_entries
+from tracegym.generators.entries import read_entries
 from tracegym.sweep.grid import Sweep
 
 

@@ -10,7 +10,7 @@ import torch.distributed
 sys.path.append(str(Path(__file__).parents[2]))
 
 from support.half_precision import quick_products
-from tracegym.core.errors import exit_status
+from tracegym.core.exits import exit_status
 from tracegym.train import grpo
 
 leave = torch.distributed.destroy_process_group

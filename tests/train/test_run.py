@@ -55,6 +55,17 @@ def test_its_own_config_repeats_a_run_and_runs_share_a_warm_start(cli, trained, 
     assert (trained / "warm" / "metrics.jsonl").read_text() == before
 
 
+def test_a_downloaded_model_trains_offline_without_a_warning_at_each_save(tiny_model, tmp_path):
+    cached, commit = tmp_path / "hub" / "models--org--tiny", "0" * 40
+    shutil.copytree(tiny_model, cached / "snapshots" / commit)
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text(commit)
+    config = write_yaml(tmp_path / "run.yaml", recipe("org/tiny", tmp_path / "run", max_steps=1))
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(cached.parent)}
+    assert "UserWarning" not in run([*TRACEGYM, "train", "--config", config], offline).ok().err
+    assert all("lora_" in name for name in weights_of(tmp_path / "run"))
+
+
 def test_grpo_continues_a_warm_start_on_proofs(tiny_model, tmp_path):
     tasks = [{"task": "dfa", "states": 2, "length": 3, "prompt": "short"}]
     train(

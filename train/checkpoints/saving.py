@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -53,7 +54,10 @@ class Checkpoints:
         final = self.folder.checkpoint(step)
         staged = self.staging / final.name
         try:
-            yield
+            with warnings.catch_warnings():
+                # Offline, peft cannot ask the Hub whether we resized the vocabulary. It rightly assumes not.
+                warnings.filterwarnings("ignore", message=".*assume that the vocabulary was not modified")
+                yield
         except (OSError, RuntimeError, SafetensorError) as error:  # torch reports a failed write as a RuntimeError.
             shutil.rmtree(self.staging, ignore_errors=True)
             raise UserError(

@@ -2,7 +2,6 @@
 extends: dfa.yaml
 
 warm_start:
-  seed: 0
   max_steps: 80
   learning_rate: 1e-3
   per_device_train_batch_size: 8

@@ -148,7 +148,12 @@ def test_the_shipped_sweeps_are_sound(dry_run, tmp_path, name, count, starts):
 @pytest.mark.parametrize(
     ("config", "count", "starts"),
     [
-        ("sweeps/study", 32, {"warm_start-unnumbered-step", *(f"warm_start-dfa-seed{seed}" for seed in range(5))}),
+        (
+            "sweeps/study",
+            32,
+            {f"warm_start-dfa-seed{seed}" for seed in range(5)}
+            | {f"warm_start-unnumbered-step-seed{seed}" for seed in range(3)},
+        ),
         ("study/pilot-dfa", 12, {"warm_start"}),
         ("study/pilot-interval", 6, {"warm_start"}),
     ],

@@ -70,13 +70,18 @@ class Change:
         return self.p_given([None] * len(self.sides))
 
     def _half_width(self) -> float:
+        """Seeds whose means agree by luck do not take away the noise of the items on which they disagree."""
+        if self.items.degrees == 0:  # One cluster says nothing of how others would differ.
+            return math.inf
+        of_these_adapters = self.items.value + sum(side.reply_variance for side in self.sides)
+        return max(critical_t(self.items.degrees) * math.sqrt(of_these_adapters), self._half_width_over_seeds())
+
+    def _half_width_over_seeds(self) -> float:
         """Satterthwaite's interval for the items' variance plus the seeds'.
 
         A few seeds that agree by luck would claim too many degrees, so in that count their variance is doubled.
         In simulation with three seeds, this lifts the worst coverage from 92% to 94%.
         """
-        if self.items.degrees == 0:  # One cluster says nothing of how others would differ.
-            return math.inf
         seeds = [_of_mean(side.variance, side) for side in self.sides]
         counted = [self.items, *(replace(each, value=2 * each.value) for each in seeds)]
         if not (total := sum(each.value for each in counted)):

@@ -43,6 +43,22 @@ def test_the_interval_covers_the_truth_93_to_97_times_in_100(scenario):
     assert 0.93 <= np.mean([change.low <= truth <= change.high for change in changes]) <= 0.97
 
 
+@pytest.mark.parametrize("seeds", [2, 3, 5])
+def test_the_interval_covers_where_each_seed_fails_on_items_of_its_own(seeds):
+    rng = np.random.default_rng(0)
+    trained = (rng.random((1500, seeds, 50)) < 0.3).astype(float)
+    changes = [paired_change(each, np.ones((1, 50)), np.arange(50)) for each in trained]
+    assert np.mean([change.low <= -0.7 <= change.high for change in changes]) >= 0.93
+
+
+def test_seeds_with_equal_means_keep_the_noise_of_their_items():
+    rng = np.random.default_rng(0)
+    trained = np.array([rng.permutation([1.0] * 15 + [0.0] * 35) for _ in range(2)])
+    change = paired_change(trained, np.ones((1, 50)), np.arange(50))
+    student = stats.ttest_1samp(trained.mean(axis=0) - 1, 0).confidence_interval()
+    assert change.high - change.low == pytest.approx(student.high - student.low, rel=0.15)
+
+
 @pytest.mark.parametrize(
     "scenario", [SCENARIOS[0], {"items": 600}, SCENARIOS[3] | {"effect": 0}, SCENARIOS[5] | {"effect": 0}], ids=str
 )

@@ -96,7 +96,8 @@ def changes_table(rows: Sequence[str], columns: Sequence[str]) -> Table:
 
 
 def abilities_table() -> Table:
-    rows = [[named(arm), *(marked(cell(abilities(), arm, name)) for name in DIMENSIONS)] for arm in ARMS]
+    arms = (*ARMS, "unnumbered")
+    rows = [[named(arm), *(marked(cell(abilities(), arm, name)) for name in DIMENSIONS)] for arm in arms]
     return [["Change, in levels", *(NAMES[name] for name in DIMENSIONS)], *rows]
 
 
@@ -150,7 +151,7 @@ def longest_inputs(log: Path) -> dict[int, int]:
 def draw_pictures(folder: Path) -> None:
     climbs = [
         Point(arm, f"seed {seed}", step, length, kind="curve")
-        for arm in ("accuracy", "reply", "step", "corrected")
+        for arm in ("accuracy", "reply", "step", "corrected", "unnumbered")
         for seed, log in enumerate(seeds_of(arm, KEPT / "logs"))
         for step, length in longest_inputs(log).items()
     ]

@@ -1,4 +1,4 @@
-"""The study's kept verdicts, as rates and changes. An arm is named as in the sweep, or as `step` for `dfa-step`."""
+"""The study's kept verdicts, as rates and changes. `dfa-step` is `step` here, and `unnumbered-step` `unnumbered`."""
 
 from functools import cache
 from pathlib import Path
@@ -26,7 +26,7 @@ METRICS = ("proved", OWN_MEASURE)
 
 def short_name(run: str) -> str:
     """Of a run, of its arm, or of a contrast between two arms."""
-    return without_seed(run).replace("warm_start-dfa", "warm start").replace("dfa-", "")
+    return without_seed(run).replace("warm_start-dfa", "warm start").replace("dfa-", "").replace("-step", "")
 
 
 def seeds_of(arm: str, folder: Path = KEPT) -> list[Path]:

@@ -18,6 +18,12 @@ PAGE = (DOCS / "study.md").read_text()
 FILES = sorted(KEPT.glob("*.jsonl.gz"))
 FIGURE = re.compile(r"<!-- (\w+): (.*?) -->(.*?)<!-- end -->", re.DOTALL)
 NUMBER = re.compile(r"[-+]?\d+\.?\d*")
+RUNS = {
+    "base": "base",
+    "warm start": "warm_start-dfa-seed*",
+    "unnumbered": "unnumbered-step-seed*",
+    "unnumbered warm start": "warm_start-unnumbered-step-seed*",
+}
 
 
 @cache
@@ -37,7 +43,7 @@ def value_of(row, metric):
 
 def counted(arm, column, metric="proved"):
     """By seed, in percent unless it is a loss."""
-    names = {"base": "base", "warm start": "warm_start-dfa-seed*"}.get(arm, f"dfa-{arm}-seed*")
+    names = RUNS.get(arm, f"dfa-{arm}-seed*")
     of_seeds = {}
     for file in KEPT.glob(f"{names}.jsonl.gz"):
         rows = columns_of(file)[column]
@@ -51,7 +57,7 @@ def counted_change(row, column, metric="proved"):
     after = counted(arm, column, metric)
     if control:
         return fmean(after.values()) - fmean(counted(control[0], column, metric).values())
-    before = counted("warm start", column, metric)
+    before = counted("unnumbered warm start" if arm == "unnumbered" else "warm start", column, metric)
     return fmean(after[seed] - before[seed] for seed in after)
 
 
@@ -154,4 +160,5 @@ def test_the_runs_are_cells_of_the_shipped_sweep_and_began_from_their_seeds_warm
     for name, row in runs.items():
         config = load_config(values[name] | {"output_dir": name}, processes=1)
         assert (row["condition"], row["seed"]) == (condition_of(config.run_settings()), config.grpo["seed"]), name
-        assert row["started_from"] == firsts[f"warm_start-dfa-seed{row['seed']}"]["adapter_sha256"]
+        warm_start = "warm_start-" + re.sub(r"^dfa-[a-z]+", "dfa", name)
+        assert row["started_from"] == firsts[warm_start]["adapter_sha256"]

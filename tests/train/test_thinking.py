@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -97,7 +98,8 @@ def test_its_own_right_replies_are_taught_with_their_thoughts(thinking_model, tm
     for each in taught:
         thought, _, answer = renderer.text(each.reply).rpartition("</think>")
         assert renderer.text(each.reply) in sampled and renderer.ended(each.reply)
-        assert thought.removeprefix("<think>").strip() and answer.strip() == answers[tuple(each.prompt)]
+        assert thought.removeprefix("<think>").strip()
+        assert re.findall("YES|NO", answer)[-1] == answers[tuple(each.prompt)]  # A sample may have stray characters.
     assert RunFolder(tmp_path).info()["used_proofs"] == []
 
 

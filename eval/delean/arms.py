@@ -12,7 +12,7 @@ from tracegym.eval.delean.items import Items
 from tracegym.eval.delean.levels import DIMENSIONS
 from tracegym.eval.delean.profile import Profile, can_count, counted, profile_of_scores, thinness
 from tracegym.eval.results.baselines import Run
-from tracegym.eval.statistics.changes import Change, Seeds, sign_flip_p
+from tracegym.eval.statistics.changes import Change, Seeds, reply_variance_of, sign_flip_p
 from tracegym.eval.statistics.collapse import Standing
 from tracegym.eval.statistics.intervals import Floats, cluster_totals, critical_t
 from tracegym.eval.statistics.moderation import Variance
@@ -184,7 +184,7 @@ def _change(trained: Floats, base: Floats, p_of_flips: float) -> Change:
     low, high = map(float, interval(changes[1:]))
     error = (high - low) / 2 / critical_t(_KNOWN)
     sides = [_seeds(side) for side in (trained, base) if len(side) > 1]
-    variance = max(error**2 - sum(side.reply_variance for side in sides), 0)
+    variance = max(error**2 - reply_variance_of(sides), 0)
     centre = (low + high) / 2
     p_value = 2 * float(special.ndtr(-min(abs(delta), abs(centre)) / max(error, _TINY)))
     return Change(delta, centre, Variance(variance, _KNOWN), max(p_value, p_of_flips), sides)

@@ -35,6 +35,10 @@ class Seeds:
         return Variance(float(self.means.var(ddof=1)), degrees=len(self.means) - 1)
 
 
+def reply_variance_of(sides: Sequence[Seeds]) -> float:
+    return sum(side.reply_variance for side in sides)
+
+
 @dataclass(frozen=True)
 class Change:
     """A mean change, and the noise in it. Seeds add their spread, so the claim is then about the training recipe."""
@@ -73,7 +77,7 @@ class Change:
         """Seeds whose means agree by luck do not take away the noise of the items on which they disagree."""
         if self.items.degrees == 0:  # One cluster says nothing of how others would differ.
             return math.inf
-        of_these_adapters = self.items.value + sum(side.reply_variance for side in self.sides)
+        of_these_adapters = self.items.value + reply_variance_of(self.sides)
         return max(critical_t(self.items.degrees) * math.sqrt(of_these_adapters), self._half_width_over_seeds())
 
     def _half_width_over_seeds(self) -> float:
@@ -95,7 +99,7 @@ class Change:
             return self.p_of_items
         pairs = list(zip(self.sides, moderated, strict=True))
         whole = _sum([_of_mean(known.whole if known else side.variance, side) for side, known in pairs])
-        least = sum(side.reply_variance for side in self.sides)
+        least = reply_variance_of(self.sides)
         p_values = [self.p_of_items, self._behrens_fisher_p(0, whole, least)]
         if common := [_of_mean(known.common, side) for side, known in pairs if known]:
             part = _sum(common)
@@ -137,7 +141,7 @@ def paired_change(
     """
     changes = trained.mean(axis=0) - base.mean(axis=0)
     sides = [_seeds(side, clusters, measure) for side in (trained, base) if len(side) > 1]
-    counted_twice = sum(side.reply_variance for side in sides)
+    counted_twice = reply_variance_of(sides)
 
     # Agresti and Min's half an item each way keeps the interval honest when few items flip, or none. Where prompts
     # repeat, that is half a prompt with all its copies.

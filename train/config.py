@@ -107,6 +107,7 @@ class OwnOptions:
     rewards: Any = knob("accuracy", "names or module:function, as a list or a mapping to weights")
     credit: CreditName = knob("reply", "one advantage for a whole reply, or one for each of its steps")
     early_stop: bool | None = knob(None, "stop a reply at its first bad step; unset, wherever step credit allows")
+    steps_only: bool = knob(False, "also stop a reply that runs on without a step")
     hints: Any = knob(None, "true, or a mapping: start some replies from a part of the reference proof")
     corrections: Any = knob(
         None, "where the reference step joins a group that fails: taught, all or none; unset, taught if any was"
@@ -329,6 +330,8 @@ def load_config(given: Mapping[str, Any], processes: int | None = None) -> Confi
     warm_start_ladders = read_ladders(warm_start.tasks) if warm_start and warm_start.tasks else ladders
     with located("early_stop"):
         early_stop = read_early_stop(own.early_stop, own.credit, rewards)
+    if own.steps_only and own.method == "grpo" and not early_stop:
+        raise UserError("steps_only: it stops replies early; set early_stop to true, or steps_only to false")
     with located("hints"):
         hints = read_hints(own.hints, rewards, ladders)
     taught = _taught_levels(start, ladders, warm_start_ladders if warm_start and warm_start.target == "proofs" else [])

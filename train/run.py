@@ -188,7 +188,13 @@ def open_trainer(
 def build_collector(config: Config, args: TrainingArguments, renderer: Renderer, sampler: Sampler) -> Collector:
     columns = table_columns(config.ladders) if config.custom_rewards else []
     judge = Judge(
-        renderer, config.rewards, config.custom_rewards, config.own.credit != "reply", config.early_stop, columns
+        renderer,
+        config.rewards,
+        config.custom_rewards,
+        marks_steps=config.own.credit != "reply",
+        early_stop=config.early_stop,
+        steps_only=config.own.steps_only,
+        table_columns=columns,
     )
     corrections = Corrections(config.corrections, judge, args.max_completion_length)
     return Collector(

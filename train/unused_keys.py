@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from tracegym.train.start_from import shapes_the_adapter
 from tracegym.train.trl_adapter.options import keys_of_grpo_alone
 
-_OURS_FOR_GRPO = ("rewards", "credit", "early_stop", "hints", "corrections", "refill", "failure_patience")
+_OURS_FOR_GRPO = ("rewards", "credit", "early_stop", "steps_only", "hints", "corrections", "refill", "failure_patience")
 # They set how many problems a step has, how those are put, and how held-out replies are sampled.
 _OF_GRPO_IN_SFT_TOO = (
     "num_generations", "num_iterations", "generation_batch_size", "steps_per_generation", "chat_template_kwargs",

@@ -36,6 +36,7 @@ RECIPES = [path for path in sorted((ROOT / "configs" / "gpu").glob("*.yaml")) if
         (BY_STEP | {"scale_rewards": "group"}, ["set scale_rewards to none"]),
         (BY_STEP | {"importance_sampling_level": "sequence"}, ["set importance_sampling_level to token"]),
         (BY_STEP | {"early_stop": True, "rewards": ["trace_validity", "accuracy"]}, ["accuracy reward needs whole"]),
+        (BY_STEP | {"steps_only": True, "early_stop": False}, ["steps_only", "set early_stop to true"]),
         ({"hints": True}, ["hints: a part of the proof is no help in earning random"]),
         ({"hints": True, "rewards": "accuracy"}, ["hints: an answer-only reply has no steps"]),
         ({"curriculum": "adaptive"}, ["needs a task with levels"]),

@@ -86,5 +86,5 @@ def test_no_shipped_config_has_a_setting_that_we_advise_against(tmp_path):
             shipped[str(file)] = values
     assert len(shipped) > 80
     for name, values in shipped.items():
-        config = load_config(values | {"output_dir": str(tmp_path), "use_vllm": False})
+        config = load_config(values | {"output_dir": str(tmp_path), "use_vllm": False, "start_from": None})
         assert list(doubts(config)) == [], name

@@ -101,6 +101,36 @@ def test_a_reply_ends_with_its_first_bad_step_and_keeps_its_credit(renderer, rep
         assert after[-1] < 0 and before == after + [0] * (len(before) - len(after))
 
 
+@pytest.mark.parametrize("reply", ["lines", "trace"])
+@pytest.mark.parametrize("prose", ["1" * 2000, "Let me see.\n" * 500], ids=["one line", "many lines"])
+@pytest.mark.parametrize("steps_only", [True, False])
+def test_a_reply_that_rambles_is_stopped_only_if_asked_and_is_blamed(renderer, reply, prose, steps_only):
+    def sample(row, request):
+        example = collector.prompt(0, step=0).example
+        if not row:
+            return renderer.demonstration(example.prompt, example.reference_reply()).reply[:-1]
+        begun = example.reference_reply().splitlines(keepends=True)[: row - 1] if reply == "lines" else []
+        tokens = renderer.tokenizer.encode("".join(begun) + prose)
+        sampled.append(next((count for count in range(1, 400) if request.stop(tokens[:count])), None))
+        return tokens[:400]
+
+    sampled = []
+    tasks = [STEPS | {"levels": [30], "reply": reply}]
+    collector = collector_for(tasks, renderer, {"trace_validity": 1}, sample, credit="step", early_stop=True)
+    collector.judge = replace(collector.judge, steps_only=steps_only)
+    [group] = collector.collect(step=0).groups
+    right, *ramblers = group.completions
+    assert right.verdict.proved and not right.stopped
+    assert [(each.stopped, each.truncated) for each in ramblers] == [(steps_only, not steps_only)] * 2
+    assert [count is not None for count in sampled] == [steps_only] * 2
+    assert all(advantages[-1] < 0 for advantages in group.token_advantages[1:])
+    if steps_only:
+        assert all(len(each.tokens) <= count for each, count in zip(ramblers, sampled, strict=True))
+    if steps_only and reply == "lines":  # The longest line of the reference is "Answer A", with the break before it.
+        assert 4 * 9 < len(ramblers[0].text) < 5 * 9
+        assert ramblers[0].rewards["trace_validity"] < ramblers[1].rewards["trace_validity"]
+
+
 def test_help_comes_where_groups_fail_and_is_withdrawn_when_they_succeed(renderer):
     hints = Hints(HintOptions(), renderer, seed=0)
     collector = collector_for([STEPS | {"levels": [6]}], renderer, {"trace_validity": 1}, hints=hints)

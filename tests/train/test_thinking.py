@@ -67,6 +67,10 @@ def test_a_template_shows_whether_thinking_is_on(template, options, thinks):
         ({"method": "sft"}, "set target to own"),
         ({"tasks": [STEPS], "rewards": "trace_validity", "hints": True}, "set hints to false"),
         ({"tasks": [STEPS], "rewards": "trace_validity", "corrections": "all"}, "set corrections to none"),
+        (
+            {"tasks": [STEPS], "rewards": "trace_validity", "credit": "step", "steps_only": True},
+            "set steps_only to false",
+        ),
         ({"thinking_budget": 40}, "set max_completion_length to"),
     ],
     ids=str,

@@ -23,6 +23,8 @@ def _refusal(config: Config) -> str | None:
         return f"method: {cause}; set target to own, {_OR_OFF}"
     if config.hints:
         return f"hints: {cause}; set hints to false, {_OR_OFF}"
+    if config.own.steps_only and config.early_stop:
+        return f"steps_only: thinking is on, and a thought would be stopped; set steps_only to false, {_OR_OFF}"
     if config.corrections != "none":
         return f"corrections: {cause}; set corrections to none, {_OR_OFF}"
     return None

@@ -41,13 +41,14 @@ class Judge:
     custom_rewards: Sequence[CustomReward] = ()
     marks_steps: bool = False
     early_stop: bool = False
+    steps_only: bool = False
     table_columns: Sequence[str] = ()
     """Those of all the run's tables. Users' rewards get each in every batch, with None where a row lacks it."""
 
     def request(self, prompt: Prompt) -> Request:
         """It tells a sampler where the rest of a reply would be thrown away."""
         example = prompt.example
-        marker = Marker(example, self.renderer)
+        marker = Marker(example, self.renderer, self.steps_only)
 
         # A reply that is stopped at its first bad step is often the reference reply up to there.
         has_a_draft = self.early_stop and not self.renderer.thinks
@@ -83,7 +84,7 @@ class Judge:
 
     def _completion(self, prompt: Prompt, sample: Sample, bit: bool) -> Completion:
         example = prompt.example
-        marker = Marker(example, self.renderer)
+        marker = Marker(example, self.renderer, self.steps_only)
         tokens = self.renderer.up_to_end(prompt.prefill + sample.tokens)
         # A sampler that cannot stop has its reply cut here, so that every sampler trains alike.
         stop = marker.stopping_point(tokens) if self.early_stop else None

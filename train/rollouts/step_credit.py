@@ -4,6 +4,8 @@ import statistics
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 from tracegym.generators.stream import Example
 from tracegym.models.renderer import Renderer
@@ -17,6 +19,8 @@ STEP_REWARD = "trace_validity"
 _SHORT_REPLY = 256
 _LOOKS_IN_A_DOUBLING = 16
 _ENDS_OF_STEPS = frozenset("\n}]")
+_STEPS_OF_PROSE = 4
+"""Under `steps_only`, how many of the reference's longest steps a reply may go without one."""
 
 
 def credit_by_step(group: Group) -> list[list[float]]:
@@ -45,6 +49,7 @@ class Marker:
 
     example: Example
     renderer: Renderer
+    steps_only: bool = False
 
     def segments(self, tokens: Sequence[int], judgement: Judgement) -> tuple[Segment, ...]:
         """A token goes with the part in which it ends, except that a bad step keeps every token that touches it."""
@@ -72,8 +77,11 @@ class Marker:
         return not _ENDS_OF_STEPS.isdisjoint(self.renderer.tokenizer.decode(list(tokens[-2:])))
 
     def has_gone_wrong(self, tokens: Sequence[int]) -> bool:
-        """Whether the start of a reply holds a whole step that is bad."""
-        return has_bad_step(self.example.problem, self.steps_so_far(tokens).steps)
+        """Whether the start of a reply holds a whole step that is bad, or more prose than it may."""
+        text = self.renderer.text(tokens)
+        so_far = self._parsed(text)
+        rambles = self.steps_only and _longest_gap(text, so_far) > self._most_prose
+        return rambles or has_bad_step(self.example.problem, so_far.steps)
 
     def stopping_point(self, tokens: Sequence[int]) -> int | None:
         """The number of tokens at which the reply has gone wrong, if that is before its end token."""
@@ -83,12 +91,26 @@ class Marker:
         return bisect_left(range(length), True, key=lambda count: self.has_gone_wrong(tokens[:count]))
 
     def steps_so_far(self, tokens: Sequence[int]) -> Reply:
-        return reply_format(self.example.reply).parse_unfinished(self.example.problem, self.renderer.text(tokens))
+        return self._parsed(self.renderer.text(tokens))
+
+    def _parsed(self, text: str) -> Reply:
+        return reply_format(self.example.reply).parse_unfinished(self.example.problem, text)
+
+    @cached_property
+    def _most_prose(self) -> int:
+        reference = self.example.reference_reply()
+        return _STEPS_OF_PROSE * _longest_gap(reference, self._parsed(reference))
 
     def _so_far(self, text: str, or_else: Reply) -> Reply:
         """A JSON reply that has no answer gives no steps to a verdict, though it may have some to mark."""
-        parsed = reply_format(self.example.reply).parse_unfinished(self.example.problem, text)
+        parsed = self._parsed(text)
         return parsed if parsed.steps else or_else
+
+
+def _longest_gap(text: str, parsed: Reply) -> int:
+    """The most characters in which no step ends."""
+    ends = [span.end for span in parsed.spans.steps]
+    return max(after - before for before, after in pairwise([0, *ends, len(text)]))
 
 
 def _belongs(offsets: tuple[int, int], part: Part) -> bool:

@@ -1,8 +1,8 @@
-# What the run of climb.yaml is asked. The items of dfa 4 and dfa 64 are the first of those in columns.yaml.
+# What the run of climb.yaml is asked, and the run that it began from.
 extends: columns.yaml
 
-runs: [runs/climb]
-only: [climb]
+runs: [climb=runs/climb/weights-32]
+only: [climb, start-dfa-step-seed1]
 out: runs/climb-results
 batch_size: 25
 benchmarks:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from verdicts import KEPT, abilities, cell, matrices, rates, seeds_of, shortcuts, usual_metric
+from verdicts import KEPT, abilities, cell, climbed, matrices, rates, seeds_of, shortcuts, usual_metric
 
 from tracegym.core.tables import read_rows
 from tracegym.eval.delean.levels import NAMES
@@ -81,6 +81,15 @@ def lengths_table() -> Table:
     return [*table, ["Best shortcut", "", *("" if each is None else percent(each) for each in floors)]]
 
 
+def climb_table() -> Table:
+    matrix = climbed()
+    table = [["Proved, in percent", "Before", "After", "Change, in points"]]
+    for column in matrix.benchmarks:
+        of_runs = [rate(run, column, unit="") for run in ("start", "climb")]
+        table.append([column, *of_runs, marked(cell(matrix, "climb", column))])
+    return table
+
+
 def contrasts_table() -> Table:
     columns = ("dfa 16", "dfa 64")
     rows = [[named(row), *(marked(change_on(row, column)) for column in columns)] for row in CONTRASTS]
@@ -129,6 +138,7 @@ TABLES: dict[str, Callable[[], Table]] = {
     "pilot": pilot_table,
     "lengths": lengths_table,
     "contrasts": contrasts_table,
+    "climb": climb_table,
     "carried": lambda: changes_table(("accuracy", "step", "sft", "random"), CARRIED_TO),
     "abilities": abilities_table,
     "forgotten": lambda: changes_table(("step", "sft", "step vs sft"), FORGOTTEN_ON),
@@ -152,7 +162,7 @@ def draw_pictures(folder: Path) -> None:
     climbs = [
         Point(arm, f"seed {seed}", step, length, kind="curve")
         for arm in ("accuracy", "reply", "step", "corrected", "unnumbered")
-        for seed, log in enumerate(seeds_of(arm, KEPT / "logs"))
+        for seed, log in enumerate(seeds_of(arm, [KEPT / "logs"]))
         for step, length in longest_inputs(log).items()
     ]
     matrix = matrices()[OWN_MEASURE]

@@ -1,5 +1,6 @@
 """The study's kept verdicts, as rates and changes. `dfa-step` is `step` here, and `unnumbered-step` `unnumbered`."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from tracegym.generators.audit import Shortcuts, best_shortcuts
 
 KEPT = Path(__file__).parent
 BASE = KEPT / "base.jsonl.gz"
+CLIMB = KEPT / "climb"
+"""It has other columns than the sweep's runs."""
 METRICS = ("proved", OWN_MEASURE)
 
 
@@ -29,8 +32,8 @@ def short_name(run: str) -> str:
     return without_seed(run).replace("warm_start-dfa", "warm start").replace("dfa-", "").replace("-step", "")
 
 
-def seeds_of(arm: str, folder: Path = KEPT) -> list[Path]:
-    return [file for file in sorted(folder.glob("*.jsonl.gz")) if short_name(stem(file)) == arm]
+def seeds_of(arm: str, folders: Sequence[Path] = (KEPT, CLIMB)) -> list[Path]:
+    return [file for folder in folders for file in results_in(folder) if short_name(stem(file)) == arm]
 
 
 def rates(arm: str, column: str, metric: str) -> list[float]:
@@ -49,6 +52,12 @@ def matrices() -> dict[str, Matrix]:
     sweep = read_settings("configs/sweeps/study.yaml")
     hypotheses = Hypotheses(contrasts=sweep["contrasts"], primary=sweep["primary"])
     return {each.metric: each for each in transfers([BASE], results_in(KEPT), METRICS, hypotheses=hypotheses)}
+
+
+def climbed() -> Matrix:
+    """The change in proved replies, from the run that the climb began from."""
+    [matrix] = transfers(seeds_of("start"), seeds_of("climb"), ["proved"])
+    return matrix
 
 
 @cache

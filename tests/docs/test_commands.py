@@ -18,7 +18,7 @@ import pytest
 from support.commands import ROOT, SMALL_MODEL, fill_data, need_module, reference_data, run, write_lines
 from support.docs import PAGES, commands, examples, save_examples
 from support.endpoint import completion, serving
-from support.training import EASY
+from support.training import EASY, recipe, train
 from tracegym.cli.main import main
 from tracegym.core.errors import UserError
 from tracegym.generators import Stream, make_task
@@ -47,8 +47,11 @@ SHORT_THOUGHTS |= {"grid.rewards": "[one_minus_accuracy, random_formatted]"}
 SHORT_THOUGHTS |= {"train.thinking_budget": 8, "train.max_completion_length": 40, "eval.max_tokens": 40}
 SHORT_THOUGHTS |= {"train.gradient_accumulation_steps": 1, "train.per_device_train_batch_size": 8, "eval.samples": 1}
 SHORT_THOUGHTS["eval.benchmarks"] = "[{task: dfa, name: dfa 40, length: 40, reply: answer}, gsm8k]"
+SHORT_CLIMB = {"start_from": "runs/start", "max_steps": 2, "max_completion_length": 8, "entropy_coef": 0.01}
 FURTHER_FLAGS = {
-    r"train": TRAINING,
+    r"train(?! .*study/climb)": TRAINING,
+    r"train .*study/climb": SHORT_CLIMB,
+    r"eval .*study/climb": {"runs": "climb=runs/climb", "only": "climb"},
     r"eval": EVALUATION,
     r"eval (?!.*--base_url)": {"engine": "transformers"},
     r"eval .*configs/eval/transfer": {"benchmarks": "gsm8k", "max_model_len": 2048},  # The rest are on the Hub.
@@ -91,6 +94,7 @@ def readers_folder(tiny_model, thinking_model, trained, tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
+        train(recipe(SMALL_MODEL, "runs/start", max_steps=2))
         benchmarks = ["gsm8k", "{benchmark: ladder, family: dfa, rungs: [2, 9]}", json.dumps(EASY | {"limit": 30})]
         words = ["runs/a", "runs/b", "--benchmarks", *benchmarks, "--out", "results", "--only", "base", "warm", "a"]
         assert main(["eval", *words, *flags(EVALUATION | {"engine": "transformers"})]) == 0

@@ -23,6 +23,8 @@ RUNS = {
     "warm start": "warm_start-dfa-seed*",
     "unnumbered": "unnumbered-step-seed*",
     "unnumbered warm start": "warm_start-unnumbered-step-seed*",
+    "start": "climb/start-dfa-step-seed1",
+    "climb": "climb/climb",
 }
 
 
@@ -127,6 +129,17 @@ def test_the_tables_of_rates_are_plain_counts():
         assert is_the_change(row["wrong less random"], counted_change("wrong less random", column, "accuracy"))
 
 
+def test_the_climb_began_from_a_run_of_the_study_and_its_table_is_plain_counts():
+    files = ("climb/climb", "climb/start-dfa-step-seed1", "dfa-step-seed1")
+    climb, start, of_the_sweep = (columns_of(KEPT / f"{name}.jsonl.gz")["dfa 64"][0] for name in files)
+    assert climb["started_from"] == start["adapter_sha256"] == of_the_sweep["adapter_sha256"]
+    assert "dfa 256" in table("climb")
+    for column, row in table("climb").items():
+        assert is_the_rate(row["Before"], counted("start", column))
+        assert is_the_rate(row["After"], counted("climb", column))
+        assert is_the_change(row["Change, in points"], counted_change("climb less start", column))
+
+
 def test_the_tables_of_changes_are_plain_differences():
     cells = [(row, column, text) for row, each in table("contrasts").items() for column, text in each.items()]
     for name in ("carried", "forgotten"):
@@ -135,9 +148,12 @@ def test_the_tables_of_changes_are_plain_differences():
         assert row == "Unit" or is_the_change(text, counted_change(row, column)), (row, column)
 
 
-@pytest.mark.parametrize("file", FILES, ids=lambda file: file.name)
-def test_a_model_has_enough_held_out_items_and_no_replies(file):
-    assert len(columns_of(file)["dfa 64"]) >= 100
+def test_each_model_of_the_sweep_has_enough_items():
+    assert min(len(columns_of(file)["dfa 64"]) for file in FILES) >= 100
+
+
+@pytest.mark.parametrize("file", [*FILES, *sorted(KEPT.glob("climb/*"))], ids=lambda file: file.name)
+def test_the_items_are_held_out_and_no_reply_is_kept(file):
     for rows in columns_of(file).values():
         assert not any({"response", "target", "question"} & row.keys() for row in rows)
         assert all("-test-" in row["id"] for row in rows if "task" in row)

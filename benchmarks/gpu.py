@@ -4,12 +4,12 @@ The recipe is configs/gpu/dfa.yaml with the random reward, so hardly any group i
 replies are given, they are random tokens that take no time to sample. That is the trainer's share of a step under vLLM.
 """
 
-import gc
 import tempfile
 from contextlib import contextmanager, redirect_stdout
 from functools import cache
 from io import StringIO
 from random import Random
+from typing import NamedTuple
 from unittest import mock
 
 import torch
@@ -20,7 +20,12 @@ from shapes import architecture
 from training_step import measure
 
 from tracegym.core.settings import read_settings
+from tracegym.models.devices import GIB, gpu
+from tracegym.models.hardware import give_back_memory
 from tracegym.train.config import load_config
+from tracegym.train.preflight.lengths import check_lengths
+from tracegym.train.preflight.memory import Memory
+from tracegym.train.preflight.sharding import Sharding
 
 RECIPE = read_settings("configs/gpu/dfa.yaml") | {
     "tasks": [{"task": "dfa", "length": 20}],
@@ -61,23 +66,31 @@ def given_replies(shortest, longest):
         yield {"generation_kwargs": {"do_sample": True}, "max_completion_length": longest}
 
 
+class Step(NamedTuple):
+    seconds: float
+    peak: float
+    estimate: float
+    """A dry run's, of the peak. Both are in GiB."""
+
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.peak:.1f} GiB"
+
+
 def one_arm(arm, size, **changes):
-    """Seconds a step, and GiB."""
     model = random_model(size).name
-    gc.collect()
-    torch.cuda.empty_cache()
+    give_back_memory()
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
     with tempfile.TemporaryDirectory() as out, redirect_stdout(StringIO()):
-        found = measure(arm, load_config(RECIPE | changes | {"model_name_or_path": model, "output_dir": out}))
-    return found["step_time"], (torch.cuda.max_memory_allocated() - before) / 2**30
+        config = load_config(RECIPE | changes | {"model_name_or_path": model, "output_dir": out})
+        found = measure(arm, config)
+    estimate = Memory(config, check_lengths(config, config.renderer()), gpu(), Sharding()).peak
+    return Step(found["wall_time"], (torch.cuda.max_memory_allocated() - before) / GIB, estimate / GIB)
 
 
 def show(label, stock, ours):
-    figures = "; ".join(
-        f"{name} {time:.2f} s, {peak:.1f} GiB" for name, (time, peak) in [("stock", stock), ("ours", ours)]
-    )
-    print(f"  {label}: {figures}; {stock[0] / ours[0]:.2f} times the speed, {ours[1] / stock[1]:.2f} of the memory")
+    ratios = f"{stock.seconds / ours.seconds:.2f} times the speed, {ours.peak / stock.peak:.2f} of the memory"
+    print(f"  {label}: stock {stock}; ours {ours} (estimated {ours.estimate:.1f}); {ratios}")
 
 
 def compare_on_given(size, count, shortest, longest, **changes):

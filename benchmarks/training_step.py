@@ -8,6 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 import datasets
+import torch
 import trl
 from transformers.trainer_callback import CallbackHandler
 
@@ -66,11 +67,13 @@ def timed(owner, name, timings):
 
 
 def clocked(event, times):
-    """Notes the processor time at each of a trainer's events."""
+    """Notes the processor's time and the clock's at each of a trainer's events, once a GPU has done its work."""
     method = getattr(CallbackHandler, event)
 
     def wrapper(*args, **keywords):
-        times.append(time.process_time())
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        times.append((time.process_time(), time.perf_counter()))
         return method(*args, **keywords)
 
     return mock.patch.object(CallbackHandler, event, wrapper)
@@ -93,8 +96,9 @@ def measure(arm, config):
     with clocked("on_step_begin", starts), clocked("on_step_end", ends):
         log = train(arm, config, own_work)
     steps = [row for row in log if "step_time" in row]
-    steps = [row | {"cpu_time": end - start} for row, start, end in zip(steps, starts, ends, strict=True)]
-    names = ("step_time", "cpu_time", "completions/mean_length")
+    for row, start, end in zip(steps, starts, ends, strict=True):
+        row |= {"cpu_time": end[0] - start[0], "wall_time": end[1] - start[1]}
+    names = ("wall_time", "cpu_time", "completions/mean_length")
     means = {name: statistics.fmean(row[name] for row in steps[1:] or steps) for name in names}
     return means | {"own_work": sum(own_work) / len(steps)}
 

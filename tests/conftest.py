@@ -24,6 +24,7 @@ os.environ.update(
     PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     PYTHONPATH=os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(STARTUP)])),
 )
+os.environ.setdefault("CUDA_VISIBLE_DEVICES", "-1")  # Many tests ask for the same bits, which only a CPU gives.
 for name in ("PYTHONDONTWRITEBYTECODE", "OPENAI_API_KEY", "WANDB_API_KEY"):
     os.environ.pop(name, None)
 

@@ -21,6 +21,7 @@ from tracegym.eval.config import EvalConfig
 from tracegym.eval.engines.engine import Completion, open_engine
 from tracegym.eval.results.responses import Responses
 from tracegym.generators.stream import Example
+from tracegym.models.hardware import device_type
 from tracegym.models.renderer import Rendered
 from tracegym.models.weights import TrainedWeights, Weights
 from tracegym.replies.registry import reply_format
@@ -101,9 +102,9 @@ def _sampling(config: Config) -> Settings:
 
 def _run_alone(job_file: Path, device: int, requests: StopRequests) -> int:
     environment = {name: value for name, value in os.environ.items() if not name.startswith(_OF_THE_LAUNCHER)}
-    visible = environment.get("CUDA_VISIBLE_DEVICES", "").split(",")
-    if visible != [""] or "CUDA_VISIBLE_DEVICES" not in environment:
-        environment["CUDA_VISIBLE_DEVICES"] = visible[device] if visible != [""] else str(device)
+    if device_type() == "cuda":
+        listed = environment.get("CUDA_VISIBLE_DEVICES")
+        environment["CUDA_VISIBLE_DEVICES"] = listed.split(",")[device] if listed else str(device)
     with subprocess.Popen([sys.executable, "-m", __name__, str(job_file)], env=environment) as child:
         while child.poll() is None and not requests.signal_number():
             time.sleep(_PAUSE)

@@ -17,7 +17,7 @@ from tracegym.core.errors import UserError
 from tracegym.eval.engines.engine import Request
 from tracegym.eval.engines.local import LocalEngine, Span, TokenScore
 from tracegym.eval.engines.teacher_forcing import Scorer, row_scorer, tree_scorer
-from tracegym.models import attention, cpu_layers, probe
+from tracegym.models import attention, fast_layers, probe
 from tracegym.models.cached_decoder import CachedDecoder, Prefix
 from tracegym.models.decoder import Decoder, PrefixCache, most_drafted
 from tracegym.models.hardware import device_type, keep_freed_memory
@@ -60,8 +60,10 @@ class TransformersEngine(LocalEngine):
         self, requests: Sequence[Request], prompts: Mapping[int, list[int]], trained: TrainedWeights | None
     ) -> Iterator[tuple[int, list[int]]]:
         rows = [_Row(position, requests[position], prompt) for position, prompt in prompts.items()]
-        with self._using(trained) as model, cpu_layers.decoding(model):
-            for family in _families(rows):
+        with self._using(trained) as model, fast_layers.decoding(model):
+            # A token takes a GPU as long for a few rows as for a full batch.
+            smallest = _SMALL_FAMILY if model.device.type == "cpu" else self.options.batch_size
+            for family in _families(rows, smallest):
                 new_decoder = self._decoder_after(model, _common_start(row.prompt for row in family))
                 left = yield from self._as_drafted(model, family)
                 for batch in _batches(left, self.options.batch_size):
@@ -94,7 +96,7 @@ class TransformersEngine(LocalEngine):
 
     def _drafts(self, model: PreTrainedModel, rows: Sequence[_Row]) -> dict[int, list[int]]:
         """Their tokens, by position. A penalty would copy the logits of all of them at every token."""
-        if not self._has_own_decoder(model) or self.renderer.thinks or rows[0].decoding.presence_penalty:
+        if not self._suits_a_tree(model) or self.renderer.thinks or rows[0].decoding.presence_penalty:
             return {}
         drafts = {
             position: self.renderer.render(request.prompt, request.draft).reply[: request.max_tokens - 1]
@@ -126,7 +128,7 @@ class TransformersEngine(LocalEngine):
     def score_spans(
         self, spans: Sequence[Span], trained: TrainedWeights | None
     ) -> Iterator[tuple[int, list[TokenScore]]]:
-        with self._using(trained) as model, cpu_layers.decoding(model):
+        with self._using(trained) as model, fast_layers.decoding(model):
             for family in _families_to_score(spans):
                 start = _common_start(span.prompt for span in family.values())
                 scorer = self._scorer_after(model, start)
@@ -134,16 +136,12 @@ class TransformersEngine(LocalEngine):
                     yield from zip(batch, scorer([family[position] for position in batch]), strict=True)
 
     def _scorer_after(self, model: PreTrainedModel, start: Sequence[int]) -> Scorer:
-        is_on_one_device = len({weight.device for weight in model.parameters()}) == 1
-        if is_on_one_device and self._suits_a_tree(model):
-            attention.install(self._network)
+        if self._suits_a_tree(model):
             return tree_scorer(model, start)
         return row_scorer(model, start if self._shares_prefixes and _treats_tokens_alike(model) else ())
 
     def _suits_a_tree(self, model: PreTrainedModel) -> bool:
-        return (
-            attention.can_install(self._network) and not why_no_tree(self.architecture) and _treats_tokens_alike(model)
-        )
+        return attention.is_installed(model) and not why_no_tree(self.architecture) and _treats_tokens_alike(model)
 
     def log_probs(self, prompt: str, trained: TrainedWeights | None) -> list[float]:
         with self._using(trained) as model:
@@ -163,14 +161,11 @@ class TransformersEngine(LocalEngine):
         if device_type() == "cuda":
             torch.cuda.empty_cache()
 
-    def _has_own_decoder(self, model: PreTrainedModel) -> bool:
-        return model.device.type == "cpu" and self._suits_a_tree(model)
-
     def _decoder_after(
         self, model: PreTrainedModel, start: Sequence[int]
     ) -> Callable[[list[list[int]]], Decoder | CachedDecoder]:
         """A way to make a decoder for prompts that all begin with these tokens, which are run once."""
-        if self._has_own_decoder(model):
+        if self._suits_a_tree(model):
             return partial(Decoder, model, prefix=PrefixCache.compute(model, start))
         prefix = Prefix.compute(model, start) if self._shares_prefixes else Prefix()
         return partial(CachedDecoder, model, prefix=prefix, pad_token=self.renderer.tokenizer.pad_token_id)
@@ -180,7 +175,7 @@ class TransformersEngine(LocalEngine):
         device_map = "auto" if device_type() == "cuda" else device_type()  # Only there can it be spread over several.
         model = load_base(self._loaded or self.base, self.dtype, self.adapters, device_map=device_map)
         keep_freed_memory()
-        if model.device.type == "cpu" and attention.can_install(model):
+        if attention.can_install(model) and fast_layers.is_on_one_device(model):
             attention.install(model)
         model.get_output_embeddings().register_forward_pre_hook(_make_contiguous)
         return model.eval().requires_grad_(False)
@@ -244,14 +239,14 @@ def _make_contiguous(_layer: torch.nn.Module, inputs: tuple[Tensor, ...]) -> Ten
     return inputs[0].clone(memory_format=torch.contiguous_format)
 
 
-def _families(rows: Sequence[_Row]) -> Iterator[list[_Row]]:
-    """The rows of each are decoded alike."""
+def _families(rows: Sequence[_Row], smallest: int) -> Iterator[list[_Row]]:
+    """The rows of each are decoded alike. Those of smaller families are pooled."""
     by_family = defaultdict(list)
     for row in rows:
         by_family[row.decoding, row.request.family].append(row)
     pooled: dict[Decoding, list[_Row]] = defaultdict(list)
     for (decoding, _), family in by_family.items():
-        if len(family) < _SMALL_FAMILY:
+        if len(family) < smallest:
             pooled[decoding] += family
         else:
             yield family

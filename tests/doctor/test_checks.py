@@ -62,7 +62,10 @@ def test_the_driver(tmp_path, monkeypatch, script, cuda, cause, remedy):
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setattr(torch.version, "cuda", cuda)
     monkeypatch.setattr(system, "device_type", lambda: "cpu")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert_failed(run_check(CHECK["driver"], Bench(tmp_path)), cause, remedy)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    assert run_check(CHECK["driver"], Bench(tmp_path)).outcome == "skipped"
 
 
 def test_an_old_macos(tmp_path, monkeypatch):

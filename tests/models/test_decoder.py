@@ -1,4 +1,4 @@
-"""The decoder, the tree and the CPU's layers, against the plain model on whole sequences."""
+"""The decoder, the tree and the fast layers, against the plain model on whole sequences."""
 
 import copy
 from random import Random
@@ -9,20 +9,20 @@ import torch
 
 from support.models import network_of_kind
 from support.tiny import WORDS
-from tracegym.models import attention, cpu_layers
+from tracegym.models import attention, fast_layers
 from tracegym.models.decoder import Decoder, PrefixCache
 from tracegym.models.tree import MODEL_TYPES, TokenTree
 
 pytestmark = pytest.mark.slow
 
 
-def plain_and_fast(kind="llama", dtype=torch.float32, **lora):
+def plain_and_fast(kind="llama", dtype=torch.float32, device="cpu", **lora):
     network = network_of_kind(kind).to(dtype)
     config = peft.LoraConfig(target_modules="all-linear", init_lora_weights=False, lora_alpha=16, **lora)
     plain = peft.get_peft_model(network, config).eval()
     fast = copy.deepcopy(plain)
     attention.install(fast)
-    cpu_layers.speed_up_training(fast)
+    fast_layers.speed_up_training(fast, torch.device(device))
     return plain, fast
 
 
@@ -37,7 +37,7 @@ def largest_error(plain, fast, prefix_length, steps):
     start = tokens(rng, 9)
     texts = [start + tokens(rng, length) for length in (1, 40, 7)]
     errors = []
-    with cpu_layers.decoding(fast):
+    with fast_layers.decoding(fast):
         decoder = Decoder(fast, [*texts, texts[1]], PrefixCache.compute(fast, start[:prefix_length]))
         assert decoder.first_branches == [0, 1, 2, 1]
         for _ in range(steps):
@@ -86,6 +86,28 @@ def test_bfloat16_differs_only_by_rounding():
     assert largest_error(plain, fast, prefix_length=9, steps=6) < 0.2
     with plain.disable_adapter():
         assert largest_error(plain, fast, prefix_length=9, steps=1) > 1
+
+
+def test_a_model_that_will_move_to_a_gpu_gets_none_of_the_cpus_layers():
+    plain, fast = plain_and_fast(device="cuda")
+    assert list(map(type, fast.modules())) == list(map(type, plain.modules()))
+
+
+@pytest.mark.parametrize(("dtype", "rounding"), [(torch.float32, 1e-4), (torch.bfloat16, 0.2)])
+def test_a_gpu_decodes_without_peft_or_cudnn_and_then_has_them_back(dtype, rounding, monkeypatch):
+    monkeypatch.setattr(fast_layers, "_is_on_a_gpu", lambda model: True)
+    monkeypatch.setattr(fast_layers, "_suits_onednn", lambda model: False)
+    plain, fast = plain_and_fast("qwen2", dtype)
+    with_cudnn = set()
+    through_peft = []
+    fast.get_input_embeddings().register_forward_hook(
+        lambda *_: with_cudnn.add(torch.backends.cuda.cudnn_sdp_enabled())
+    )
+    fast.get_decoder().layers[0].mlp.up_proj.lora_A.default.register_forward_hook(lambda *_: through_peft.append(1))
+    assert largest_error(plain, fast, prefix_length=0, steps=3) < rounding
+    assert with_cudnn == {False} and not through_peft
+    fast(torch.tensor([[3]]))
+    assert with_cudnn == {False, True} and through_peft
 
 
 def test_weights_that_change_between_decodings_are_seen():

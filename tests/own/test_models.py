@@ -210,6 +210,7 @@ def test_qlora_passes_doctor(tmp_path):
     bench = Bench(tmp_path, {"load_in_4bit": True, "use_bnb_nested_quant": True})
     save_model(bench.model, "llama", "plain")
     assert_passed(examine_here(bench, "training", "gradients", "sampler", "resume", "evaluation", "release").values())
+    assert examine_here(bench, "zero-3")["zero-3"].outcome == "skipped"
 
 
 def test_a_second_run_goes_on_from_the_first_which_is_its_baseline(follow, cli):

@@ -6,6 +6,7 @@ import pytest
 
 from support.commands import need_module
 from support.training import STEPS, recipe, write_yaml
+from tracegym.core.errors import UserError
 from tracegym.models.devices import GIB, gpu
 from tracegym.train.config import load_config
 from tracegym.train.preflight.lengths import Lengths, LevelLengths
@@ -81,6 +82,16 @@ def test_zero_spreads_a_whole_model_over_four_gpus(large, monkeypatch, stage, by
     assert Memory(config, lengths(1), gpu(), sharding).peak == pytest.approx(bytes_a_weight * 3.075e9, rel=0.05)
     monkeypatch.setenv("ACCELERATE_DEEPSPEED_ZERO_STAGE", str(stage))
     assert sharding_of(config) == sharding
+
+
+def test_zero_3_neither_takes_nor_is_advised_four_bits(cli, large, tmp_path, monkeypatch):
+    need_module("bitsandbytes")
+    values = recipe(large["3B"], tmp_path / "run", gradient_checkpointing=True)
+    config = load_config(values, processes=2)
+    with pytest.raises(UserError, match="no batch would fit"):
+        Memory(config, lengths(1), gpu(gib=2.5), Sharding(0.5, 0.5, 0.5)).check()
+    monkeypatch.setenv("ACCELERATE_DEEPSPEED_ZERO_STAGE", "3")
+    cli("train", "--config", write_yaml(tmp_path / "c.yaml", values), "--load_in_4bit", "true").refused("use ZeRO-2")
 
 
 @pytest.mark.parametrize(

@@ -38,8 +38,9 @@ def check_run(config: Config, renderer: Renderer) -> Config:
     for doubt in found.doubts:
         log.warning("%s", doubt)
     config = with_room_for_vllm(config, found.lengths)
+    sharding = sharding_of(config)
     if config.own.dry_run:
-        memory = Memory(config, found.lengths, _device(config), sharding_of(config))
+        memory = Memory(config, found.lengths, _device(config), sharding)
         with refusing(memory.device.is_gpu):
             memory.check()
             log.info("Estimated memory for each process: %s.", memory)

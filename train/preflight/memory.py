@@ -180,7 +180,7 @@ class Memory:
         drastic: Settings = {}
         now = {"gradient_checkpointing": grpo["gradient_checkpointing"], **model}
         for key in (None, "gradient_checkpointing", "use_peft", "load_in_4bit"):
-            if key and now[key]:
+            if key and (now[key] or (key == "load_in_4bit" and self.sharding.weights < 1)):
                 continue
             drastic |= {key: True} if key else {}
             changed = self._with(drastic)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tracegym.core.errors import UserError
 from tracegym.core.inputs import read_object
 from tracegym.train.config import Config
 
@@ -37,6 +38,8 @@ def sharding_of(config: Config, accelerate: Mapping[str, Any] | None = None) -> 
         stage = zero.get("stage")
         places = [zero.get(f"offload_{kind}", {}).get("device") for kind in ("optimizer", "param")]
     stage = int(stage) if str(stage).isdigit() else 0  # type: ignore[arg-type]
+    if stage == 3 and config.model["load_in_4bit"]:
+        raise UserError("ZeRO-3 and FSDP cannot spread 4-bit weights; use ZeRO-2 or DDP, or set load_in_4bit to false")
     optimiser, gradients, weights = (1 / config.processes if stage >= least else 1 for least in (1, 2, 3))
     moves_optimiser, moves_weights = (place in ("cpu", "nvme") for place in places)
     return Sharding(0 if moves_optimiser else optimiser, gradients, 0 if moves_weights and stage == 3 else weights)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 import transformers
 
-from tracegym.models import cpu_layers
+from tracegym.models import fast_layers
 from tracegym.models.cached_decoder import CachedDecoder, Prefix
 from tracegym.models.decoder import Decoder, PrefixCache, most_drafted
 from tracegym.models.sampling import Decoding, decode
@@ -69,7 +69,7 @@ class LocalSampler:
         def uniforms(rows: list[int]) -> list[float]:
             return torch.rand(len(rows), dtype=torch.float64).tolist()
 
-        with self.model() as model, cpu_layers.decoding(model):
+        with self.model() as model, fast_layers.decoding(model):
             replies = dict(decode(self._decoder(model, requests), self.decoding, uniforms, is_done))
         return [Sample(replies[row]) for row in range(len(requests))]
 

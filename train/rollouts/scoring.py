@@ -8,7 +8,7 @@ from accelerate import Accelerator
 from torch import Tensor
 from transformers.utils import ModelOutput
 
-from tracegym.models import attention, cpu_layers
+from tracegym.models import attention, fast_layers
 from tracegym.models.flash import FlashAttention, why_no_flash
 from tracegym.models.tree import TokenTree
 from tracegym.train.monitoring.messages import log
@@ -25,7 +25,7 @@ class Scorer:
     def __init__(self, accelerator: Accelerator, model: Any) -> None:
         """It prepares `model` for trees."""
         attention.install(model)
-        cpu_layers.speed_up_training(model)
+        fast_layers.speed_up_training(model, accelerator.device)
         self._accelerator = accelerator
         self._dtype = _MIXED_PRECISION.get(accelerator.mixed_precision, model.dtype)
         self.uses_flash = False

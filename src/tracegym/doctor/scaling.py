@@ -73,6 +73,8 @@ def check_zero(stage: int, bench: Bench) -> str:
         raise Skipped("DeepSpeed is not installed; it comes with the [deepspeed] extra")
     if device_type() == "mps":
         raise Skipped("DeepSpeed does not run on a Mac's GPU")
+    if stage == _SPREADS_WEIGHTS and bench.recipe.get("load_in_4bit"):
+        raise Skipped("ZeRO-3 cannot spread 4-bit weights")
     processes = min(torch.cuda.device_count() or _MOST_PROCESSES, _MOST_PROCESSES)
     name = f"zero{stage}"
     batch = bench.values()["warm_start"]["per_device_train_batch_size"] // processes

@@ -1,5 +1,6 @@
 """Checks of the machine and of what is installed on it."""
 
+import os
 import platform
 import shutil
 import subprocess
@@ -36,7 +37,8 @@ def check_driver(bench: Bench) -> str:
 
 
 def _nvidia_driver() -> str | None:
-    if not shutil.which("nvidia-smi"):
+    """-1 is the usual way to turn the GPUs off on purpose. A scheduler that gave the job none leaves the list empty."""
+    if not shutil.which("nvidia-smi") or os.environ.get("CUDA_VISIBLE_DEVICES") == "-1":
         return None
     query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
     answer = subprocess.run(query, capture_output=True, text=True, check=False)

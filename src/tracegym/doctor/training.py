@@ -15,7 +15,7 @@ from tracegym.doctor.findings import Failed, Skipped, require_below
 from tracegym.doctor.miniature import save_miniature, save_standard_miniature
 from tracegym.eval.engines.engine import EngineOptions, Request, open_engine
 from tracegym.eval.targets import prompt_config_of
-from tracegym.models import cpu_layers
+from tracegym.models import fast_layers
 from tracegym.models.decoder import Decoder, PrefixCache
 from tracegym.models.loading import load_architecture, load_tokenizer
 from tracegym.models.probe import PROBE_PROMPT
@@ -80,7 +80,7 @@ def check_sampler(bench: Bench) -> str:
             raise Skipped("TRL's own sampler runs, on the stock path")
         prompts, replies = _rollouts(trainer)
         scored = trainer.scorer.of_replies(trainer.model, prompts, replies).log_probs.tolist()
-        with trainer.accelerator.autocast(), cpu_layers.decoding(trainer.model):
+        with trainer.accelerator.autocast(), fast_layers.decoding(trainer.model):
             sampled = _decoded_log_probs(trainer.model, prompts, replies)
     return require_below(mean_gap(sampled, scored), bench.rounding(), "its log-probabilities are {} from the trainer's")
 

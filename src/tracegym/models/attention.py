@@ -32,6 +32,10 @@ def can_install(model: PreTrainedModel) -> bool:
     return model.config._attn_implementation in ("sdpa", _NAME) and bool(model.is_backend_compatible())
 
 
+def is_installed(model: PreTrainedModel) -> bool:
+    return bool(model.config._attn_implementation == _NAME)
+
+
 def install(model: PreTrainedModel) -> None:
     """Make the model use this attention. What it computes stays the same."""
     AttentionInterface.register(_NAME, _attention)

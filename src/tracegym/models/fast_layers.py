@@ -1,10 +1,10 @@
-"""Faster linear layers for x86 processors. They compute what torch's and PEFT's do, up to rounding.
+"""Faster layers for x86 processors, and for decoding on a GPU. They compute what torch's and PEFT's do, up to rounding.
 
 The adapter is never merged into the weights: bfloat16 would round away much of a small update.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -12,14 +12,18 @@ from weakref import WeakKeyDictionary
 import torch
 from peft.tuners import lora
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import linear
 from transformers import PreTrainedModel
+from transformers.distributed.fsdp import is_fsdp_managed_module
 from transformers.integrations import is_deepspeed_zero3_enabled
 
 Forward = Callable[..., Any]
 
 _MOST_BYTES_TO_PACK = 4 * 2**30  # Packed weights are a second copy, which a large model may have no room for.
 _TYPICAL_ROWS = 16
+# cuDNN plans anew for each length of the keys, and so at every token. That takes as long as the rest of the model.
+_ALL_BUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class _Packed(NamedTuple):
@@ -31,8 +35,9 @@ class _Packed(NamedTuple):
 _packed: WeakKeyDictionary[torch.nn.Module, _Packed] = WeakKeyDictionary()
 
 
-def speed_up_training(model: PreTrainedModel) -> None:
-    if not _applies(model):
+def speed_up_training(model: PreTrainedModel, device: torch.device) -> None:
+    """`device` is where it will train. DeepSpeed moves it there only once training begins."""
+    if device.type != "cpu" or not _suits_onednn(model):
         return
     for module in model.modules():
         if type(module) is lora.Linear:
@@ -43,24 +48,36 @@ def speed_up_training(model: PreTrainedModel) -> None:
 
 @contextmanager
 def decoding(model: PreTrainedModel) -> Iterator[None]:
-    """While this lasts, the model runs without autocast, and its adapter must not change."""
+    """While this lasts, the adapter must not change. On a CPU, the model runs without autocast."""
     forwards: dict[torch.nn.Module, Forward] = {}
     if model.device.type == "cpu":
         backbone = model.get_decoder()
         forwards[backbone] = torch.autocast("cpu", enabled=False)(backbone.forward)
-    if _applies(model) and model.get_memory_footprint() <= _MOST_BYTES_TO_PACK:
+    if _suits_onednn(model) and model.get_memory_footprint() <= _MOST_BYTES_TO_PACK:
         forwards |= dict(_packed_forwards(model))
+    if _is_on_a_gpu(model) and is_on_one_device(model):
+        forwards |= dict(_lean_forwards(model))
     forwards = {module: forward for module, forward in forwards.items() if "forward" not in vars(module)}
     for module, forward in forwards.items():
         module.forward = forward
     try:
-        yield
+        with sdpa_kernel(_ALL_BUT_CUDNN) if _is_on_a_gpu(model) else nullcontext():
+            yield
     finally:
         for module in forwards:
             del module.forward
 
 
-def _applies(model: PreTrainedModel) -> bool:
+def is_on_one_device(model: PreTrainedModel) -> bool:
+    is_sharded = is_deepspeed_zero3_enabled() or any(map(is_fsdp_managed_module, model.modules()))
+    return not is_sharded and len({weight.device for weight in model.parameters()}) == 1
+
+
+def _is_on_a_gpu(model: PreTrainedModel) -> bool:
+    return bool(model.device.type == "cuda")
+
+
+def _suits_onednn(model: PreTrainedModel) -> bool:
     has_kernels = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
     if model.device.type != "cpu" or is_deepspeed_zero3_enabled() or not has_kernels:
         return False
@@ -128,6 +145,15 @@ class _FrozenLinear(torch.nn.Linear):
             return linear(input, self.weight, self.bias)
         result: Tensor = _FrozenProduct.apply(input, self.weight, self.bias)  # type: ignore[no-untyped-call]
         return result
+
+
+def _lean_forwards(model: PreTrainedModel) -> Iterator[tuple[torch.nn.Module, Forward]]:
+    """A GPU waits for Python at every token, and much of that is PEFT's. The update is in the model's dtype."""
+    for layer in model.modules():
+        if type(layer) is lora.Linear and _is_frozen_linear(layer.base_layer) and (update := _plain_update(layer)):
+            weight = layer.base_layer.weight
+            base = partial(linear, weight=weight, bias=layer.base_layer.bias)
+            yield layer, partial(_updated, base, _Update(*(each.to(weight.dtype) for each in update)))
 
 
 def _packed_forwards(module: torch.nn.Module) -> Iterator[tuple[torch.nn.Module, Forward]]:

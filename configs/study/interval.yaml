@@ -1,13 +1,14 @@
 # What the study's interval runs share. Facts are stated in the order of their chain, so the model need not find it.
 extends: dfa.yaml
+dtype: bfloat16  # They are meant for a GPU.
 
 # The table comes first: one composition, asked as an open question. Two routes follow, of up to 3 hops.
 warm_start:
   seed: 0
-  max_steps: 1100
-  steps_per_level: 120
-  learning_rate: 8e-4
-  per_device_train_batch_size: 8
+  max_steps: 800
+  steps_per_level: 100
+  learning_rate: 1e-3
+  per_device_train_batch_size: 24
   tasks:
     - {task: interval, facts: ordered, proof: walk, prompt: terse, reply: lines, difficulty: 10, hops: 2, question: which}
     - task: interval
@@ -29,7 +30,10 @@ tasks:
     reply: lines
     levels: [{hops: 3}, {hops: 4}]
 
-max_steps: 64
-num_generations: 8  # 8 problems a step
-max_completion_length: 150
+max_steps: 32
+per_device_train_batch_size: 64
+gradient_accumulation_steps: 4  # 32 problems a step, 8 replies each
+num_generations: 8
+max_completion_length: 160
+warmup_steps: 3
 save_steps: 16

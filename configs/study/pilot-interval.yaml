@@ -1,16 +1,20 @@
-# The sweep that chooses each interval arm's learning rate, as pilot-dfa.yaml does for automata.
-train: {extends: interval.yaml, max_steps: 32, seed: 9, keep_weights: false}
+# The sweep that chose each interval arm's learning rate, as pilot-dfa.yaml did for automata.
+train: {extends: interval.yaml, max_steps: 16, seed: 9, keep_weights: false}
 arms:
   accuracy: {rewards: accuracy}
   step: {rewards: trace_validity, credit: step}
   corrected: {rewards: trace_validity, credit: step, corrections: all}
+  sft: {method: sft, curriculum: fixed}
 grid:
   learning_rate: {low: 7e-5, middle: 2e-4}
+exclude:
+  - {arms: corrected, learning_rate: low}
 eval:
   engine: transformers
-  dtype: float32
-  batch_size: 50
-  limit: 100
+  dtype: bfloat16
+  batch_size: 400
+  limit: 200
   benchmarks:
-    - {task: interval, name: interval 4, sampler: deep, hops: 4, facts: ordered, proof: walk, prompt: terse, reply: lines,
-       max_tokens: 160, split: validation}
+    - {<<: &deep {task: interval, sampler: deep, facts: ordered, proof: walk, prompt: terse, reply: lines, split: validation},
+       name: interval 3, hops: 3, max_tokens: 140}
+    - {<<: *deep, name: interval 4, hops: 4, max_tokens: 180}

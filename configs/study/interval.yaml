@@ -22,18 +22,12 @@ warm_start:
         - {sampler: deep, hops: 2}
         - {sampler: deep, hops: 3}
 tasks:
-  - task: interval
-    sampler: deep
-    facts: ordered
-    proof: walk
-    prompt: terse
-    reply: lines
-    levels: [{hops: 3}, {hops: 4}]
+  - {task: interval, sampler: deep, facts: ordered, proof: walk, prompt: terse, reply: lines, hops: 4}
+curriculum: fixed  # The warm start has mastered 3 hops.
 
-max_steps: 32
-per_device_train_batch_size: 64
-gradient_accumulation_steps: 4  # 32 problems a step, 8 replies each
+per_device_train_batch_size: 128
+gradient_accumulation_steps: 3  # 48 problems a step, 8 replies each
 num_generations: 8
-max_completion_length: 160
+max_completion_length: 128
 warmup_steps: 3
 save_steps: 16

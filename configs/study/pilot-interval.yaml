@@ -1,5 +1,15 @@
 # The sweep that chose each interval arm's learning rate, as pilot-dfa.yaml did for automata.
-train: {extends: interval.yaml, max_steps: 16, seed: 9, keep_weights: false}
+train:
+  extends: interval.yaml
+  tasks:
+    - {task: interval, sampler: deep, facts: ordered, proof: walk, prompt: terse, reply: lines, levels: [{hops: 3}, {hops: 4}]}
+  curriculum: {kind: adaptive, window: 2}
+  max_steps: 16
+  per_device_train_batch_size: 64
+  gradient_accumulation_steps: 4
+  max_completion_length: 160
+  seed: 9
+  keep_weights: false
 arms:
   accuracy: {rewards: accuracy}
   step: {rewards: trace_validity, credit: step}

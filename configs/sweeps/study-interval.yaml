@@ -12,7 +12,7 @@ primary: [interval 4]
 eval:
   engine: transformers
   dtype: float32
-  batch_size: 600
+  batch_size: 250
   limit: 100
   benchmarks:
     - {<<: &deep {task: interval, sampler: deep, proof: walk, prompt: terse, reply: lines},

@@ -25,6 +25,7 @@ tasks:
   - {task: interval, sampler: deep, facts: ordered, proof: walk, prompt: terse, reply: lines, hops: 4}
 curriculum: fixed  # The warm start has mastered 3 hops.
 
+max_steps: 32
 per_device_train_batch_size: 128
 gradient_accumulation_steps: 3  # 48 problems a step, 8 replies each
 num_generations: 8

@@ -134,7 +134,17 @@ def pilot_table() -> Table:
     return table
 
 
+def interval_pilot_table() -> Table:
+    table = [["Proved at 4 hops, in percent", "Rate", "Sampled in the last 4 steps", "Validation"]]
+    for _, row in read_rows(KEPT / "pilot-interval.csv", ["arm", "learning_rate"]):
+        sampled = percent(float(row["sampled"])) if row.get("sampled") else ""
+        validation = percent(int(row["proved"]) / int(row["problems"])) if row.get("proved") else ""
+        table.append([named(row["arm"]), row.get("learning_rate") or "", sampled, validation])
+    return table
+
+
 TABLES: dict[str, Callable[[], Table]] = {
+    "interval pilot": interval_pilot_table,
     "pilot": pilot_table,
     "lengths": lengths_table,
     "contrasts": contrasts_table,

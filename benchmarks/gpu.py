@@ -69,8 +69,8 @@ def given_replies(shortest, longest):
 class Step(NamedTuple):
     seconds: float
     peak: float
-    estimate: float
-    """A dry run's, of the peak. Both are in GiB."""
+    estimate: float | None
+    """A dry run's, of our peak. Both are in GiB."""
 
     def __str__(self):
         return f"{self.seconds:.2f} s, {self.peak:.1f} GiB"
@@ -84,8 +84,12 @@ def one_arm(arm, size, **changes):
     with tempfile.TemporaryDirectory() as out, redirect_stdout(StringIO()):
         config = load_config(RECIPE | changes | {"model_name_or_path": model, "output_dir": out})
         found = measure(arm, config)
-    estimate = Memory(config, check_lengths(config, config.renderer()), gpu(), Sharding()).peak
-    return Step(found["wall_time"], (torch.cuda.max_memory_allocated() - before) / GIB, estimate / GIB)
+    peak = (torch.cuda.max_memory_allocated() - before) / GIB
+    return Step(found["wall_time"], peak, estimated_peak(config) if arm == "ours" else None)
+
+
+def estimated_peak(config):
+    return Memory(config, check_lengths(config, config.renderer()), gpu(), Sharding()).peak / GIB
 
 
 def show(label, stock, ours):

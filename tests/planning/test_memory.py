@@ -11,7 +11,7 @@ from tracegym.models.devices import GIB, gpu
 from tracegym.train.config import load_config
 from tracegym.train.preflight.lengths import Lengths, LevelLengths
 from tracegym.train.preflight.memory import Memory
-from tracegym.train.preflight.sharding import Sharding, sharding_of
+from tracegym.train.preflight.sharding import Sharding, sharding_of, sharding_of
 
 pytestmark = pytest.mark.slow
 LONG = {"tasks": [STEPS], "dtype": "bfloat16", "max_completion_length": 16384, "gradient_checkpointing": True}
@@ -84,13 +84,15 @@ def test_zero_spreads_a_whole_model_over_four_gpus(large, monkeypatch, stage, by
     assert sharding_of(config) == sharding
 
 
-def test_zero_3_neither_takes_nor_is_advised_four_bits(cli, large, tmp_path, monkeypatch):
+@pytest.mark.parametrize("processes", [1, 2])
+def test_zero_3_neither_takes_nor_is_advised_four_bits(cli, large, tmp_path, monkeypatch, processes):
     need_module("bitsandbytes")
     values = recipe(large["3B"], tmp_path / "run", gradient_checkpointing=True)
-    config = load_config(values, processes=2)
-    with pytest.raises(UserError, match="no batch would fit"):
-        Memory(config, lengths(1), gpu(gib=2.5), Sharding(0.5, 0.5, 0.5)).check()
-    monkeypatch.setenv("ACCELERATE_DEEPSPEED_ZERO_STAGE", "3")
+    config = load_config(values, processes=processes)
+    for stage, advice in [("2", "load_in_4bit"), ("3", "no batch would fit")]:
+        monkeypatch.setenv("ACCELERATE_DEEPSPEED_ZERO_STAGE", stage)
+        with pytest.raises(UserError, match=advice):
+            Memory(config, lengths(1), gpu(gib=4), sharding_of(config)).check()
     cli("train", "--config", write_yaml(tmp_path / "c.yaml", values), "--load_in_4bit", "true").refused("use ZeRO-2")
 
 

@@ -127,7 +127,7 @@ class Memory:
         """What stays from the first step to the last. A trained weight has a gradient and Adam's two moments."""
         config, shares = self.config, self.sharding
         size, trained = size_and_trained_weights(config)
-        is_plain_half = not config.model["use_peft"] and config.model["dtype"] in _HALF and shares == Sharding()
+        is_plain_half = not config.model["use_peft"] and config.model["dtype"] in _HALF and not shares.stage
         value = 2 if is_plain_half else _FLOAT32
         moments = next((size for word, size in _LEAN_OPTIMISERS.items() if word in config.grpo["optim"]), 2 * value)
         of_trained = trained * (value * (shares.weights + shares.gradients) + moments * shares.optimiser)
@@ -180,7 +180,7 @@ class Memory:
         drastic: Settings = {}
         now = {"gradient_checkpointing": grpo["gradient_checkpointing"], **model}
         for key in (None, "gradient_checkpointing", "use_peft", "load_in_4bit"):
-            if key and (now[key] or (key == "load_in_4bit" and self.sharding.weights < 1)):
+            if key and (now[key] or (key == "load_in_4bit" and not self.sharding.takes_four_bits)):
                 continue
             drastic |= {key: True} if key else {}
             changed = self._with(drastic)

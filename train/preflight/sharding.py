@@ -15,11 +15,16 @@ _PREFIX = "ACCELERATE_DEEPSPEED_"
 
 @dataclass(frozen=True)
 class Sharding:
-    """The share of each that one GPU holds."""
+    """ZeRO's stage, which is 3 for FSDP too, and the share of each kind of tensor that one GPU holds."""
 
+    stage: int = 0
     optimiser: float = 1
     gradients: float = 1
     weights: float = 1
+
+    @property
+    def takes_four_bits(self) -> bool:
+        return self.stage < 3
 
 
 def sharding_of(config: Config, accelerate: Mapping[str, Any] | None = None) -> Sharding:
@@ -38,8 +43,10 @@ def sharding_of(config: Config, accelerate: Mapping[str, Any] | None = None) -> 
         stage = zero.get("stage")
         places = [zero.get(f"offload_{kind}", {}).get("device") for kind in ("optimizer", "param")]
     stage = int(stage) if str(stage).isdigit() else 0  # type: ignore[arg-type]
-    if stage == 3 and config.model["load_in_4bit"]:
+    if config.model["load_in_4bit"] and not Sharding(stage).takes_four_bits:
         raise UserError("ZeRO-3 and FSDP cannot spread 4-bit weights; use ZeRO-2 or DDP, or set load_in_4bit to false")
     optimiser, gradients, weights = (1 / config.processes if stage >= least else 1 for least in (1, 2, 3))
     moves_optimiser, moves_weights = (place in ("cpu", "nvme") for place in places)
-    return Sharding(0 if moves_optimiser else optimiser, gradients, 0 if moves_weights and stage == 3 else weights)
+    return Sharding(
+        stage, 0 if moves_optimiser else optimiser, gradients, 0 if moves_weights and stage == 3 else weights
+    )

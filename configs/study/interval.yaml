@@ -1,6 +1,6 @@
 # What the study's interval runs share. Facts are stated in the order of their chain, so the model need not find it.
 extends: dfa.yaml
-dtype: bfloat16  # They are meant for a GPU.
+dtype: bfloat16
 
 # The table comes first: one composition, asked as an open question. Two routes follow, of up to 3 hops.
 warm_start:
@@ -25,7 +25,7 @@ tasks:
   - {task: interval, sampler: deep, facts: ordered, proof: walk, prompt: terse, reply: lines, hops: 4}
 curriculum: fixed  # The warm start has mastered 3 hops.
 
-max_steps: 32
+max_steps: 16
 per_device_train_batch_size: 128
 gradient_accumulation_steps: 3  # 48 problems a step, 8 replies each
 num_generations: 8

@@ -4,7 +4,6 @@ train:
   tasks:
     - {task: interval, sampler: deep, facts: ordered, proof: walk, prompt: terse, reply: lines, levels: [{hops: 3}, {hops: 4}]}
   curriculum: {kind: adaptive, window: 2}
-  max_steps: 16
   per_device_train_batch_size: 64
   gradient_accumulation_steps: 4
   max_completion_length: 160

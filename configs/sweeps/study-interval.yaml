@@ -1,24 +1,14 @@
-# The interval runs of docs/study.md. They share one warm start. configs/study/pilot-interval.yaml chose the learning rate.
-train: {extends: ../study/interval.yaml, learning_rate: 2e-4}
+# The first half of the interval runs of docs/study.md, which share one warm start. It is meant for a GPU.
+# study/pilot-interval.yaml chose the learning rate, and study/interval-further.yaml is the second half.
+train:
+  extends: ../study/interval.yaml
+  learning_rate: 2e-4
+  lr_scheduler_type: constant_with_warmup
+  save_steps: 4
 arms:
-  interval-step: {rewards: trace_validity, credit: step}
-  interval-sft: {method: sft}
+  interval-step: {rewards: trace_validity, credit: step, steps_per_generation: 6}  # It samples once for two steps.
 grid:
   seed: [0, 1, 2]
 
-contrasts:
-  - [interval-step, interval-sft]
 primary: [interval 4]
-eval:
-  engine: transformers
-  dtype: float32
-  batch_size: 250
-  limit: 100
-  benchmarks:
-    - {<<: &deep {task: interval, sampler: deep, proof: walk, prompt: terse, reply: lines},
-       name: interval 3, hops: 3, facts: ordered, max_tokens: 140}
-    - {<<: *deep, name: interval 4, hops: 4, facts: ordered, max_tokens: 180, limit: 200}
-    - {<<: *deep, name: interval 5, hops: 5, facts: ordered, max_tokens: 220}
-    - {<<: *deep, name: shuffled 3, hops: 3, max_tokens: 140}
-    - {benchmark: bbh, name: BBH time, path: data/bbh, groups: [date_understanding, temporal_sequences],
-       by_group: false, scoring: likelihood, limit: 80}
+eval: {extends: ../study/interval-columns.yaml}

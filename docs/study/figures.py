@@ -28,6 +28,7 @@ CARRIED_TO = (
 )  # fmt: skip
 FORGOTTEN_ON = ("dfa 64", "transducer 4", "counter 4", "story proof", "news")
 WRONG_ON = ("dfa 4", "dfa 16", "transducer 4", "counter 4")
+INTERVALS = ("interval 3", "interval 4", "interval 5", "shuffled 3")
 DIMENSIONS = ("AS", "QLl")
 _DIGITS = {"nats per token": 2, "bits per byte": 3, "levels": 2}
 
@@ -53,7 +54,7 @@ def with_interval(change: Cell, unit: str = "") -> str:
 
 
 def change_on(row: str, column: str, metric: str | None = None) -> Cell:
-    return cell(matrices()[metric or usual_metric(column)], row, column)
+    return cell(matrices(row)[metric or usual_metric(row, column)], row, column)
 
 
 def unit_of(change: Cell) -> str:
@@ -77,8 +78,21 @@ def lengths_table() -> Table:
     table = [["Proved, in percent", "Seeds", *LENGTHS]]
     for arm in ("warm start", *ARMS):
         table.append([named(arm), str(len(seeds_of(arm))), *(rate(arm, column, unit="") for column in LENGTHS)])
-    floors = [change_on("step", column)["table_free_proved"] for column in LENGTHS]
-    return [*table, ["Best shortcut", "", *("" if each is None else percent(each) for each in floors)]]
+    return [*table, ["Best shortcut", "", *(proved_by_a_shortcut("step", column) for column in LENGTHS)]]
+
+
+def proved_by_a_shortcut(arm: str, column: str) -> str:
+    floor = change_on(arm, column)["table_free_proved"]
+    return "" if floor is None else percent(floor)
+
+
+def intervals_table() -> Table:
+    arms = ("interval-start", "interval-step", "interval-further")
+    table = [["Proved, in percent", "Warm start", "16 steps", "32 steps", "Best shortcut"]]
+    for column in INTERVALS:
+        of_arms = [rate(arm, column, unit="") for arm in arms]
+        table.append([column, *of_arms, proved_by_a_shortcut("interval-step", column)])
+    return table
 
 
 def climb_table() -> Table:
@@ -145,6 +159,7 @@ def interval_pilot_table() -> Table:
 
 TABLES: dict[str, Callable[[], Table]] = {
     "interval pilot": interval_pilot_table,
+    "intervals": intervals_table,
     "pilot": pilot_table,
     "lengths": lengths_table,
     "contrasts": contrasts_table,

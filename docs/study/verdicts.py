@@ -1,4 +1,4 @@
-"""The study's kept verdicts, as rates and changes. `dfa-step` is `step` here, and `unnumbered-step` `unnumbered`."""
+"""The study's kept verdicts, as rates and changes. Arms have the page's names, such as `step` for `dfa-step`."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -23,16 +23,24 @@ from tracegym.generators.audit import Shortcuts, best_shortcuts
 KEPT = Path(__file__).parent
 BASE = KEPT / "base.jsonl.gz"
 CLIMB = KEPT / "climb"
-"""It has other columns than the sweep's runs."""
+INTERVAL = KEPT / "interval"
+"""These two have other columns than the automata's sweep."""
 METRICS = ("proved", OWN_MEASURE)
+_OTHER_NAMES = {
+    "warm_start-dfa": "warm start",
+    "start-dfa-step": "start",
+    "warm_start": "interval-start",
+    "unnumbered-step": "unnumbered",
+}
 
 
 def short_name(run: str) -> str:
     """Of a run, of its arm, or of a contrast between two arms."""
-    return without_seed(run).replace("warm_start-dfa", "warm start").replace("dfa-", "").replace("-step", "")
+    arm = without_seed(run)
+    return _OTHER_NAMES.get(arm, arm.replace("dfa-", ""))
 
 
-def seeds_of(arm: str, folders: Sequence[Path] = (KEPT, CLIMB)) -> list[Path]:
+def seeds_of(arm: str, folders: Sequence[Path] = (KEPT, CLIMB, INTERVAL)) -> list[Path]:
     return [file for folder in folders for file in results_in(folder) if short_name(stem(file)) == arm]
 
 
@@ -46,12 +54,20 @@ def _rates_in(file: Path, metric: str) -> dict[str, float]:
     return {name: float(ItemScores(column).values.mean()) for name, column in read_columns(file, metric).items()}
 
 
+def matrices(row: str = "step") -> dict[str, Matrix]:
+    """Those that hold this row, by metric."""
+    if row.startswith("interval-"):
+        return _of_sweep("configs/sweeps/study-interval.yaml", *seeds_of("interval-start"))
+    return _of_sweep("configs/sweeps/study.yaml", BASE)
+
+
 @cache
-def matrices() -> dict[str, Matrix]:
-    """By metric, with the contrasts and primary columns that the sweep declares."""
-    sweep = read_settings("configs/sweeps/study.yaml")
-    hypotheses = Hypotheses(contrasts=sweep["contrasts"], primary=sweep["primary"])
-    return {each.metric: each for each in transfers([BASE], results_in(KEPT), METRICS, hypotheses=hypotheses)}
+def _of_sweep(config: str, baseline: Path) -> dict[str, Matrix]:
+    """The runs are beside the baseline. The sweep declares the contrasts and the primary columns."""
+    sweep = read_settings(config)
+    hypotheses = Hypotheses(contrasts=sweep.get("contrasts", []), primary=sweep["primary"])
+    found = transfers([baseline], results_in(baseline.parent), METRICS, hypotheses=hypotheses)
+    return {each.metric: each for each in found}
 
 
 def climbed() -> Matrix:
@@ -73,8 +89,8 @@ def cell(matrix: Matrix, row: str, column: str) -> Cell:
     return matrix.cells[name, column]
 
 
-def usual_metric(column: str) -> str:
-    return "proved" if column in matrices()["proved"].benchmarks else OWN_MEASURE
+def usual_metric(row: str, column: str) -> str:
+    return "proved" if column in matrices(row)["proved"].benchmarks else OWN_MEASURE
 
 
 def shortcuts(column: str) -> Shortcuts:

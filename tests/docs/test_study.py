@@ -25,6 +25,9 @@ RUNS = {
     "unnumbered warm start": "warm_start-unnumbered-step-seed*",
     "start": "climb/start-dfa-step-seed1",
     "climb": "climb/climb",
+    "interval-start": "interval/warm_start",
+    "interval-step": "interval/interval-step-seed*",
+    "interval-further": "interval/interval-further-seed*",
 }
 
 
@@ -59,6 +62,8 @@ def counted_change(row, column, metric="proved"):
     after = counted(arm, column, metric)
     if control:
         return fmean(after.values()) - fmean(counted(control[0], column, metric).values())
+    if arm.startswith("interval-"):
+        return counted_change(f"{arm} less interval-start", column, metric)
     before = counted("unnumbered warm start" if arm == "unnumbered" else "warm start", column, metric)
     return fmean(after[seed] - before[seed] for seed in after)
 
@@ -140,6 +145,15 @@ def test_the_climb_began_from_a_run_of_the_study_and_its_table_is_plain_counts()
         assert is_the_change(row["Change, in points"], counted_change("climb less start", column))
 
 
+def test_the_table_of_intervals_is_plain_counts():
+    arms = {"Warm start": "interval-start", "16 steps": "interval-step", "32 steps": "interval-further"}
+    assert len(counted("interval-further", "interval 4")) == 3
+    assert "interval 4" in table("intervals")
+    for column, row in table("intervals").items():
+        for heading, arm in arms.items():
+            assert is_the_rate(row[heading], counted(arm, column)), (arm, column)
+
+
 def test_the_tables_of_changes_are_plain_differences():
     cells = [(row, column, text) for row, each in table("contrasts").items() for column, text in each.items()]
     for name in ("carried", "forgotten"):
@@ -152,7 +166,9 @@ def test_each_model_of_the_sweep_has_enough_items():
     assert min(len(columns_of(file)["dfa 64"]) for file in FILES) >= 100
 
 
-@pytest.mark.parametrize("file", [*FILES, *sorted(KEPT.glob("climb/*"))], ids=lambda file: file.name)
+@pytest.mark.parametrize(
+    "file", [*FILES, *sorted(KEPT.glob("climb/*")), *sorted(KEPT.glob("interval/*"))], ids=lambda file: file.name
+)
 def test_the_items_are_held_out_and_no_reply_is_kept(file):
     for rows in columns_of(file).values():
         assert not any({"response", "target", "question"} & row.keys() for row in rows)
@@ -178,3 +194,20 @@ def test_the_runs_are_cells_of_the_shipped_sweep_and_began_from_their_seeds_warm
         assert (row["condition"], row["seed"]) == (condition_of(config.run_settings()), config.grpo["seed"]), name
         warm_start = "warm_start-" + re.sub(r"^dfa-[a-z]+", "dfa", name)
         assert row["started_from"] == firsts[warm_start]["adapter_sha256"]
+
+
+@pytest.mark.slow
+def test_the_interval_runs_are_of_the_shipped_sweep_and_each_went_on_from_its_own_seed():
+    from tracegym.eval.results.conditions import condition_of
+    from tracegym.sweep.grid import cells, read_sweep
+    from tracegym.train.config import load_config
+
+    def first_row(name):
+        return columns_of(KEPT / "interval" / f"{name}.jsonl.gz")["interval 4"][0]
+
+    for cell in cells(read_sweep("configs/sweeps/study-interval.yaml", {})):
+        config = load_config(cell.values | {"output_dir": cell.name}, processes=1)
+        first, second = first_row(cell.name), first_row(cell.name.replace("step", "further"))
+        assert (first["condition"], first["seed"]) == (condition_of(config.run_settings()), config.grpo["seed"])
+        assert first["started_from"] == first_row("warm_start")["adapter_sha256"]
+        assert second["started_from"] == first["adapter_sha256"]

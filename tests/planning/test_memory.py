@@ -11,7 +11,7 @@ from tracegym.models.devices import GIB, gpu
 from tracegym.train.config import load_config
 from tracegym.train.preflight.lengths import Lengths, LevelLengths
 from tracegym.train.preflight.memory import Memory
-from tracegym.train.preflight.sharding import Sharding, sharding_of, sharding_of
+from tracegym.train.preflight.sharding import Sharding, sharding_of
 
 pytestmark = pytest.mark.slow
 LONG = {"tasks": [STEPS], "dtype": "bfloat16", "max_completion_length": 16384, "gradient_checkpointing": True}

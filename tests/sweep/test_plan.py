@@ -156,7 +156,7 @@ def test_the_shipped_sweeps_are_sound(dry_run, tmp_path, name, count, starts):
         ),
         ("study/pilot-dfa", 12, {"warm_start"}),
         ("study/pilot-interval", 7, {"warm_start"}),
-        ("sweeps/study-interval", 6, {"warm_start"}),
+        ("sweeps/study-interval", 3, {"warm_start"}),
     ],
 )
 def test_the_studies_are_sound(dry_run, tmp_path, monkeypatch, config, count, starts):

@@ -115,6 +115,12 @@ def test_the_prose_gives_plain_counts_of_the_verdicts():
         assert is_the_change(text, counted_change(*arguments.split(", "))), arguments
 
 
+def test_the_readme_repeats_the_pages_headlines():
+    [paragraph] = (each for each in (ROOT / "README.md").read_text().split("\n\n") if each.startswith("[The study]"))
+    headlines = ("step, dfa 64", "interval-start, interval 4", "interval-further, interval 4")
+    assert re.findall(r"\d+%(?: \(.*?\))?", paragraph) == [figures("rate")[each] for each in headlines]
+
+
 def test_no_result_is_typed_into_the_prose():
     """Only chance and the intervals' own level are left."""
     assert set(re.findall(r"[\d.]+(?:%| points)", FIGURE.sub("", PAGE))) <= {"25%", "95%"}

@@ -1,5 +1,5 @@
 # Each run of sweeps/study-interval.yaml goes on for as many steps again, on a CPU, while its rate falls to nothing.
-# Give it --start_from, --output_dir, and seeds: docs/study.md has the loop.
+# Give it --start_from, --output_dir, and seeds: docs/study.md has the command.
 extends: interval.yaml
 
 warm_start: null

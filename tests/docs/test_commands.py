@@ -47,10 +47,11 @@ SHORT_THOUGHTS |= {"grid.rewards": "[one_minus_accuracy, random_formatted]"}
 SHORT_THOUGHTS |= {"train.thinking_budget": 8, "train.max_completion_length": 40, "eval.max_tokens": 40}
 SHORT_THOUGHTS |= {"train.gradient_accumulation_steps": 1, "train.per_device_train_batch_size": 8, "eval.samples": 1}
 SHORT_THOUGHTS["eval.benchmarks"] = "[{task: dfa, name: dfa 40, length: 40, reply: answer}, gsm8k]"
-SHORT_CLIMB = {"start_from": "runs/start", "max_steps": 2, "max_completion_length": 8, "entropy_coef": 0.01}
+SHORT_SEQUEL = {"start_from": "runs/start", "max_steps": 2, "max_completion_length": 8, "entropy_coef": 0.01}
 FURTHER_FLAGS = {
-    r"train(?! .*study/climb)": TRAINING,
-    r"train .*study/climb": SHORT_CLIMB,
+    r"train(?! .*study/)": TRAINING,
+    r"train .*study/": SHORT_SEQUEL,
+    r"train .*study/interval": {"gradient_accumulation_steps": 1},
     r"eval .*study/climb": {"runs": "climb=runs/climb", "only": "climb"},
     r"eval": EVALUATION,
     r"eval (?!.*--base_url)": {"engine": "transformers"},

@@ -117,7 +117,7 @@ def test_the_prose_gives_plain_counts_of_the_verdicts():
 
 def test_the_readme_repeats_the_pages_headlines():
     [paragraph] = (each for each in (ROOT / "README.md").read_text().split("\n\n") if each.startswith("[The study]"))
-    headlines = ("step, dfa 64", "interval-start, interval 4", "interval-further, interval 4")
+    headlines = ("step, dfa 64", "accuracy, dfa 64", "interval-start, interval 4", "interval-further, interval 4")
     assert re.findall(r"\d+%(?: \(.*?\))?", paragraph) == [figures("rate")[each] for each in headlines]
 
 

@@ -84,6 +84,13 @@ def test_zero_spreads_a_whole_model_over_four_gpus(large, monkeypatch, stage, by
     assert sharding_of(config) == sharding
 
 
+@pytest.mark.parametrize(("stage", "bytes_a_weight"), [(0, 8), (2, 16)])
+def test_zero_keeps_float32_copies_of_a_half_precision_model_even_on_one_gpu(large, stage, bytes_a_weight):
+    values = recipe(large["3B"], "unused", use_peft=False, dtype="bfloat16", gradient_checkpointing=True)
+    memory = Memory(load_config(values, processes=1), lengths(1), gpu(), Sharding(stage))
+    assert memory.peak == pytest.approx(bytes_a_weight * 3.075e9, rel=0.1)
+
+
 @pytest.mark.parametrize("processes", [1, 2])
 def test_zero_3_neither_takes_nor_is_advised_four_bits(cli, large, tmp_path, monkeypatch, processes):
     need_module("bitsandbytes")

@@ -14,7 +14,7 @@ from tracegym.models.loading import load_architecture
 from tracegym.models.sizes import Size, empty_model, size_of
 from tracegym.train.config import Config
 from tracegym.train.preflight.lengths import Lengths, longest, room_for_vllm
-from tracegym.train.preflight.sharding import Sharding
+from tracegym.train.preflight.sharding import Sharding, takes_four_bits
 from tracegym.train.trl_adapter.loading import add_adapter
 
 _FLOAT32 = 4
@@ -180,7 +180,7 @@ class Memory:
         drastic: Settings = {}
         now = {"gradient_checkpointing": grpo["gradient_checkpointing"], **model}
         for key in (None, "gradient_checkpointing", "use_peft", "load_in_4bit"):
-            if key and (now[key] or (key == "load_in_4bit" and not self.sharding.takes_four_bits)):
+            if key and (now[key] or (key == "load_in_4bit" and not takes_four_bits(self.sharding.stage))):
                 continue
             drastic |= {key: True} if key else {}
             changed = self._with(drastic)

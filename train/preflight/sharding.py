@@ -22,9 +22,9 @@ class Sharding:
     gradients: float = 1
     weights: float = 1
 
-    @property
-    def takes_four_bits(self) -> bool:
-        return self.stage < 3
+
+def takes_four_bits(stage: int) -> bool:
+    return stage < 3
 
 
 def sharding_of(config: Config, accelerate: Mapping[str, Any] | None = None) -> Sharding:
@@ -43,7 +43,7 @@ def sharding_of(config: Config, accelerate: Mapping[str, Any] | None = None) -> 
         stage = zero.get("stage")
         places = [zero.get(f"offload_{kind}", {}).get("device") for kind in ("optimizer", "param")]
     stage = int(stage) if str(stage).isdigit() else 0  # type: ignore[arg-type]
-    if config.model["load_in_4bit"] and not Sharding(stage).takes_four_bits:
+    if config.model["load_in_4bit"] and not takes_four_bits(stage):
         raise UserError("ZeRO-3 and FSDP cannot spread 4-bit weights; use ZeRO-2 or DDP, or set load_in_4bit to false")
     optimiser, gradients, weights = (1 / config.processes if stage >= least else 1 for least in (1, 2, 3))
     moves_optimiser, moves_weights = (place in ("cpu", "nvme") for place in places)

@@ -17,7 +17,7 @@ from tracegym.doctor.findings import Failed, Skipped, require_below
 from tracegym.doctor.training import compare_with_run
 from tracegym.models.hardware import device_type, why_no_vllm
 from tracegym.train.monitoring.health import DRIFT
-from tracegym.train.preflight.sharding import Sharding
+from tracegym.train.preflight.sharding import takes_four_bits
 from tracegym.train.run import run
 
 _SHARE_OF_GPU = 0.1
@@ -74,7 +74,7 @@ def check_zero(stage: int, bench: Bench) -> str:
         raise Skipped("DeepSpeed is not installed; it comes with the [deepspeed] extra")
     if device_type() == "mps":
         raise Skipped("DeepSpeed does not run on a Mac's GPU")
-    if bench.recipe.get("load_in_4bit") and not Sharding(stage).takes_four_bits:
+    if bench.recipe.get("load_in_4bit") and not takes_four_bits(stage):
         raise Skipped("ZeRO-3 cannot spread 4-bit weights")
     processes = min(torch.cuda.device_count() or _MOST_PROCESSES, _MOST_PROCESSES)
     name = f"zero{stage}"

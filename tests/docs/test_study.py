@@ -185,35 +185,36 @@ def test_what_is_kept_is_small():
     assert sum(path.stat().st_size for path in KEPT.rglob("*") if path.is_file()) < 10_000_000
 
 
-@pytest.mark.slow
-def test_the_runs_are_cells_of_the_shipped_sweep_and_began_from_their_seeds_warm_starts():
+def recipes_of(sweep):
+    """The condition and the seed of each cell, by its name."""
     from tracegym.eval.results.conditions import condition_of
     from tracegym.sweep.grid import cells, read_sweep
     from tracegym.train.config import load_config
 
-    values = {cell.name: cell.values for cell in cells(read_sweep("configs/sweeps/study.yaml", {}))}
+    recipes = {}
+    for cell in cells(read_sweep(f"configs/sweeps/{sweep}.yaml", {})):
+        config = load_config(cell.values | {"output_dir": cell.name}, processes=1)
+        recipes[cell.name] = condition_of(config.run_settings()), config.grpo["seed"]
+    return recipes
+
+
+@pytest.mark.slow
+def test_every_cell_of_the_shipped_sweep_is_kept_and_began_from_its_seeds_warm_start():
     firsts = {row["run"]: row for row in (columns_of(file)["dfa 64"][0] for file in FILES)}
     runs = {name: row for name, row in firsts.items() if row.get("started_from")}
-    assert runs.keys() == firsts.keys() & values.keys()
+    assert {name: (row["condition"], row["seed"]) for name, row in runs.items()} == recipes_of("study")
     for name, row in runs.items():
-        config = load_config(values[name] | {"output_dir": name}, processes=1)
-        assert (row["condition"], row["seed"]) == (condition_of(config.run_settings()), config.grpo["seed"]), name
         warm_start = "warm_start-" + re.sub(r"^dfa-[a-z]+", "dfa", name)
         assert row["started_from"] == firsts[warm_start]["adapter_sha256"]
 
 
 @pytest.mark.slow
 def test_the_interval_runs_are_of_the_shipped_sweep_and_each_went_on_from_its_own_seed():
-    from tracegym.eval.results.conditions import condition_of
-    from tracegym.sweep.grid import cells, read_sweep
-    from tracegym.train.config import load_config
-
     def first_row(name):
         return columns_of(KEPT / "interval" / f"{name}.jsonl.gz")["interval 4"][0]
 
-    for cell in cells(read_sweep("configs/sweeps/study-interval.yaml", {})):
-        config = load_config(cell.values | {"output_dir": cell.name}, processes=1)
-        first, second = first_row(cell.name), first_row(cell.name.replace("step", "further"))
-        assert (first["condition"], first["seed"]) == (condition_of(config.run_settings()), config.grpo["seed"])
+    for name, recipe in recipes_of("study-interval").items():
+        first, second = first_row(name), first_row(name.replace("step", "further"))
+        assert (first["condition"], first["seed"]) == recipe
         assert first["started_from"] == first_row("warm_start")["adapter_sha256"]
         assert second["started_from"] == first["adapter_sha256"]
